@@ -1,0 +1,23 @@
+"""Writing files so that a failure or Ctrl-C never leaves half of one."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from uuid import uuid4
+
+from rarefind.errors import RarefindError
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a scratch path to write, which replaces `path` only if the block ends well."""
+    target = Path(path).resolve()
+    scratch = target.with_name(f".{uuid4().hex}.part")
+    try:
+        yield scratch
+        scratch.replace(target)
+    except OSError as error:
+        raise RarefindError(f"Cannot write {os.fspath(path)}: {error.strerror or error}.") from error
+    finally:
+        scratch.unlink(missing_ok=True)
