@@ -1,0 +1,86 @@
+"""When two spellings are the same value, and which spellings mean that there is none."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+
+# Only programs write these, so they are blank in any column.
+NULL_MARKS = frozenset(
+    {"", "nan", "-nan", "nat", "null", "(null)", "<na>", "\\n", "#n/a", "#na", "#value!", "#div/0!", "#ref!", "#num!"}
+    | {"#name?", "#null!"}
+)
+# These are blank among numbers or dates, but elsewhere may be meant: NA is Namibia, and "none" is an answer.
+MISSING_MARKS = NULL_MARKS | {"na", "n/a", "n.a.", "none", "nil", "missing", "unknown", "?", "-", "--", "–", "—", "."}
+
+_PADDING = " \t\r\n\x00\ufeff\u200b"
+_WHOLE_WITH_POINT = re.compile(r"(-?\d+)(?:\.0+|,00?)")
+
+
+def trim(text: str) -> str:
+    return text.strip(_PADDING).strip()
+
+
+def fold(text: str) -> str:
+    """The text without its padding, letter case, character width or way of storing accents."""
+    return trim(text if text.isascii() else unicodedata.normalize("NFKC", text)).casefold()
+
+
+def spelling(value: object) -> str:
+    """One string for all the ways to write a value: 12, 12.0 and " 12" agree, while "00420" and "420" do not."""
+    if isinstance(value, float):
+        value = int(value) if math.isfinite(value) and value.is_integer() else value
+    text = fold(str(value))
+    if text.endswith("0") and (whole := _WHOLE_WITH_POINT.fullmatch(text)):
+        return whole[1]
+    return text
+
+
+def category_of(value: object) -> str:
+    text = "" if value is None else spelling(value)
+    return "" if text in NULL_MARKS else text
+
+
+def as_strings(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
+        return pl.Series(cells.name, [None if cell is None else str(cell) for cell in cells.to_list()], pl.String)
+    return cells.cast(pl.String)
+
+
+def distinct(cells: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """The distinct values as strings ("" for null) in order of appearance, and each cell's place among them."""
+    strings = as_strings(cells).fill_null("")
+    values = strings.unique(maintain_order=True)
+    return values, strings.cast(pl.Enum(values)).to_physical().to_numpy()
+
+
+def per_value(cells: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Convert each distinct value once, which pays whenever the conversion is dearer than a hash."""
+    values, places = distinct(cells)
+    return convert(values).gather(places).alias(cells.name)
+
+
+def categories(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_integer():
+        return cells.cast(pl.String).fill_null("")
+    return per_value(
+        cells, lambda values: pl.Series([category_of(value) for value in values.to_list()], dtype=pl.String)
+    )
+
+
+def texts(cells: pl.Series) -> pl.Series:
+    strings = as_strings(cells.fill_nan(None) if cells.dtype.is_float() else cells).fill_null("")
+    return strings.str.strip_chars().str.replace_all("\r\n", "\n", literal=True).str.normalize("NFC")
+
+
+def text_of(value: str) -> str:
+    return unicodedata.normalize("NFC", value.strip().replace("\r\n", "\n"))
+
+
+def folded(cells: pl.Series) -> pl.Series:
+    """Strings ready to be read as numbers or dates: folded, and null where they mark a missing value."""
+    text = cells.str.normalize("NFKC").str.strip_chars(_PADDING).str.to_lowercase()
+    return text.set(text.is_in(list(MISSING_MARKS)).fill_null(False), None)

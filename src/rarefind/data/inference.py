@@ -1,0 +1,198 @@
+"""Deciding, once and from a sample of rows, what kind of thing each column holds."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import cast, get_args
+
+import numpy as np
+import polars as pl
+
+from rarefind.data.cells import as_strings, categories, category_of, folded
+from rarefind.data.codes import why_codes
+from rarefind.data.column import Column, Kind
+from rarefind.data.dates import Dates, compact_seconds, iso_seconds
+from rarefind.data.numbers import OTHER_MARK, Numerals, shared_unit
+from rarefind.data.parsing import number_cells
+from rarefind.errors import RarefindError, did_you_mean
+
+_GLANCE = 2_000  # Cells enough to tell how a column is written.
+_READABLE = 0.9  # The share of cells that must parse; the rest are typing slips, and are counted when parsed.
+_FEW_ROWS = 50  # In fewer rows than this, having no repeats says little about a number.
+_UNSPACED_SCRIPT = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+
+
+def infer_columns(
+    sample: pl.DataFrame, y: np.ndarray, types: Mapping[str, str] = {}, typed: bool | None = None
+) -> list[Column]:
+    """One Column for each column of `sample`, whose rows are in file order and have the class indices `y`.
+
+    `types` overrides the kind of the columns that it names. `typed` says whether the source could have held numbers
+    as numbers, so that digits in strings are meant as codes; by default, whether any column is not a string.
+    """
+    for name, kind in types.items():
+        if name not in sample.columns:
+            raise RarefindError(f"There is no column {name!r} to give a type. {did_you_mean(name, sample.columns)}")
+        if kind not in get_args(Kind):
+            raise RarefindError(f"{kind!r} is not a kind of column. {did_you_mean(str(kind), get_args(Kind))}")
+    if typed is None:
+        typed = any(dtype != pl.String for dtype in sample.dtypes)
+    decimal = _usual_decimal_mark(sample)
+    return [
+        _as_told(cells, cast(Kind, types[cells.name]), decimal)
+        if cells.name in types
+        else _infer(cells, y, decimal, typed)
+        for cells in sample.get_columns()
+    ]
+
+
+def _infer(cells: pl.Series, y: np.ndarray, decimal: str, typed: bool) -> Column:
+    name = cells.name
+    if cells.dtype.is_nested() or cells.dtype == pl.Binary:
+        return Column(name, "ignored", "holds lists, records or bytes")
+    if reason := _why_uninformative(cells):
+        return Column(name, "ignored", reason)
+    if cells.dtype in (pl.Boolean, pl.Categorical, pl.Enum):
+        return Column(name, "category")
+    if cells.dtype in (pl.Date, pl.Datetime):
+        return Column(name, "date")
+    if (cells := number_cells(cells)).dtype != pl.String:
+        return _numeric(Column(name, "number"), cells.cast(pl.Float64).to_numpy(), y)
+
+    glance = folded(_glance(cells)).drop_nulls()
+    if glance.is_empty():
+        return Column(name, "category")
+    if glance.str.contains(r"\d").mean() >= _READABLE / 2:  # type: ignore[operator]
+        digits = glance.str.contains(r"^\d+$").all()
+        if glance.str.contains(r"^0\d+$").any() and not _compact_dates(glance):
+            return _named_things(cells, "codes with leading zeros")
+        if digits and glance.str.len_bytes().max() > 15:  # type: ignore[operator]
+            return _named_things(cells, "codes too long to be amounts")
+        if digits and typed and glance.str.len_bytes().n_unique() == 1:
+            return _named_things(cells, "digits stored as text")
+        if _mostly(_numerals(glance).values(decimal).is_not_null()):
+            return _numeric(*_written_numbers(cells, decimal), y)
+        if column := _written_dates(cells, glance):
+            return column
+    return Column(name, "text") if _is_prose(glance) else _named_things(cells)
+
+
+def _as_told(cells: pl.Series, kind: Kind, decimal: str) -> Column:
+    if kind == "ignored":
+        return Column(cells.name, kind, "dropped on request")
+    if kind == "number" and (written := number_cells(cells)).dtype == pl.String:
+        column, values = _written_numbers(written, decimal)
+        if np.isnan(values).all() and (example := folded(written).drop_nulls().first()) is not None:
+            raise RarefindError(f"Column {cells.name!r} cannot be read as numbers: it has values like {example!r}.")
+        return column
+    if kind == "date":
+        return Column(cells.name, kind, day_first=Dates(as_strings(cells).unique()).day_first())
+    return Column(cells.name, kind)
+
+
+def _why_uninformative(cells: pl.Series) -> str:
+    if len({category_of(value) for value in cells.head(20).to_list()}) > 1:
+        return ""
+    values = {category_of(value) for value in cells.unique().head(100).to_list()}
+    return "" if len(values) > 1 else "constant" if any(values) else "blank"
+
+
+def _numeric(column: Column, values: np.ndarray, y: np.ndarray) -> Column:
+    known = np.isfinite(values)
+    whole = values[known]
+    if not whole.size or (whole != np.floor(whole)).any():
+        return column
+    if whole.size >= _FEW_ROWS // 5 and not np.isnan(compact_seconds(whole[:: 1 + whole.size // _GLANCE])).any():
+        return Column(column.name, "date")
+    if known.all() and _counts_rows(whole):
+        return Column(column.name, "ignored", "identifier", identifier=True)
+    if reason := why_codes(whole, y[known]):
+        return Column(column.name, "category", reason)
+    # Among whole numbers, a later 1,234 can only be thousands.
+    return replace(column, thousands=OTHER_MARK[column.decimal])
+
+
+def _counts_rows(values: np.ndarray) -> bool:
+    return len(values) >= _FEW_ROWS and bool((np.diff(values) > 0).all())
+
+
+def _numerals(cells: pl.Series) -> Numerals:
+    return Numerals(cells, shared_unit(cells))
+
+
+def _written_numbers(cells: pl.Series, usual_decimal: str) -> tuple[Column, np.ndarray]:
+    plain = cells.cast(pl.Float64, strict=False)
+    if plain.null_count() == cells.null_count() and usual_decimal == ".":
+        return Column(cells.name, "number"), plain.to_numpy()
+    unit = shared_unit(_glance(cells))
+    numerals = Numerals(cells, unit)
+    decimal = numerals.decimal_mark() or usual_decimal
+    thousands = OTHER_MARK[decimal] if numerals.has_thousands(decimal) else ""
+    column = Column(cells.name, "number", decimal=decimal, thousands=thousands, unit=unit)
+    return column, numerals.values(decimal).to_numpy()
+
+
+def _usual_decimal_mark(sample: pl.DataFrame) -> str:
+    """The mark to assume in a column that does not show its own: a comma if most of the others show one."""
+    top = sample.select(pl.col(pl.String)).head(200)
+    commas, points = (
+        sum(
+            top.select(
+                pl.all().str.contains(rf"^\W*\d[\d{OTHER_MARK[mark]} ]*[{mark}](?:\d\d?|\d{{4,}})\W*$").any()
+            ).row(0)
+        )
+        if top.width
+        else 0
+        for mark in ",."
+    )
+    return "," if commas > points else "."
+
+
+def _compact_dates(glance: pl.Series) -> bool:
+    return False
+
+
+def _written_dates(cells: pl.Series, glance: pl.Series) -> Column | None:
+    if iso_seconds(glance) is not None:
+        return Column(cells.name, "date")
+    dates = Dates(glance)
+    if not _mostly(pl.Series(dates.values(dates.day_first() is not False)).is_not_nan()):
+        return None
+    if dates.day_first() is None and not dates.unclear.is_empty():
+        dates = Dates(cells.unique())
+        if dates.day_first() is None:
+            return Column(cells.name, "category", "dates that do not show whether the day or the month comes first")
+    return Column(cells.name, "date", day_first=dates.day_first())
+
+
+def _is_prose(glance: pl.Series) -> bool:
+    """Several words a cell, and either varied or long. Two characters of an unspaced script count as a word."""
+    values = glance.unique()
+    words = (values.str.count_matches(r"\S*\p{L}\S*") + values.str.count_matches(_UNSPACED_SCRIPT) / 2).to_numpy()
+    variety = len(values) / len(glance)
+    return bool(
+        words.mean() >= 6
+        and len(values) > 30
+        or words.mean() >= 2.5
+        and variety > 0.5
+        or words.mean() >= 1.5
+        and variety > 0.9
+    )
+
+
+def _named_things(cells: pl.Series, reason: str = "") -> Column:
+    """A category, unless too few rows share a value for anything to be learned."""
+    present = cells.drop_nulls()
+    if len(present) >= 10 and present.n_unique() > 0.8 * len(present):
+        counts = categories(present).value_counts(name="\0")["\0"] if False else present.unique_counts()
+        if counts.filter(counts >= 5).sum() < 0.02 * len(present) and len(present) > len(cells) / 2:
+            return Column(cells.name, "ignored", "identifier", identifier=True)
+    return Column(cells.name, "category", reason)
+
+
+def _glance(cells: pl.Series) -> pl.Series:
+    present = cells.drop_nulls()
+    return present.gather_every(1 + len(present) // _GLANCE)
+
+
+def _mostly(readable: pl.Series) -> bool:
+    return readable.sum() >= _READABLE * len(readable)
