@@ -19,8 +19,9 @@ _NAME = "X"
 
 class FramePart(Part):
     def __init__(self, frame: pl.DataFrame | pl.LazyFrame, named: bool = True, name: str = _NAME) -> None:
-        given = frame.collect_schema().names()
-        super().__init__(name, column_names(given), named)
+        schema = frame.collect_schema()
+        given = schema.names()
+        super().__init__(name, column_names(given), named, schema.dtypes())
         self._frame = frame if given == self.columns else frame.rename(dict(zip(given, self.columns, strict=True)))
 
     def _read(self, columns: list[str]) -> Iterator[pl.DataFrame]:

@@ -11,6 +11,7 @@ import polars as pl
 
 from rarefind.data.cells import MISSING_MARKS, NULL_MARKS, as_strings, distinct, spelling, trim
 from rarefind.data.limits import MAX_CLASSES
+from rarefind.data.part import counted
 from rarefind.errors import RarefindError, did_you_mean
 
 Label = bool | int | float | str
@@ -131,14 +132,20 @@ class LabelReader:
         )
 
     def _merge_notes(self, values: list[Label]) -> list[str]:
-        notes = [f"Read the label {mark!r} as blank ({_rows(count)})." for mark, count in self._blanks.items() if mark]
+        notes = [
+            f"Read the label {mark!r} as blank ({counted(count, 'row')})."
+            for mark, count in self._blanks.items()
+            if mark
+        ]
         for value, spellings in zip(values, self._spellings, strict=True):
             if len(spellings) > 1:
-                merged = [f"{other!r} ({_rows(count)})" for other, count in spellings.items() if other != str(value)]
+                merged = [
+                    f"{other!r} ({counted(count, 'row')})" for other, count in spellings.items() if other != str(value)
+                ]
                 notes.append(f"Merged {', '.join(merged)} into the class {value!r}.")
             if not self._exact and _key(value) in MISSING_MARKS - {"none", "unknown"}:
                 notes.append(
-                    f"Kept {value!r} as a class ({_rows(spellings.total())}). Empty those cells if unlabelled."
+                    f"Kept {value!r} as a class ({counted(spellings.total(), 'row')}). Empty those cells if unlabelled."
                 )
         return notes
 
@@ -177,7 +184,3 @@ def _look_up(index: dict[object, int], value: object) -> int:
         if candidate in index:
             return index[candidate]
     return BLANK if key in MISSING_MARKS else UNSEEN
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} row{'' if count == 1 else 's'}"

@@ -10,3 +10,4 @@ FREE_UNPACKED_BYTES = 256_000_000
 MAX_UNPACK_RATIO = 200
 # A workbook is read whole, so its size is capped outright.
 MAX_WORKBOOK_BYTES = 2_000_000_000
+MAX_SHEET_CELLS = 100_000_000

@@ -18,11 +18,14 @@ Typed = Iterator[tuple[Parsed, pl.DataFrame]]
 class Part(ABC):
     """One file or frame. A part of a file holds no rows, so it can be pickled and read by another process."""
 
-    def __init__(self, name: str, columns: Sequence[str], named: bool = True) -> None:
+    def __init__(
+        self, name: str, columns: Sequence[str], named: bool = True, dtypes: Sequence[pl.DataType] = ()
+    ) -> None:
         check_width(name, len(columns))
         self.name = name
         self.columns = list(columns)
         self.named = named
+        self.dtypes = list(dtypes) or [pl.String()] * len(columns)
         self._by_spelling = {fold(column): column for column in reversed(columns)}
         self._exact = set(columns)
         self._notes: dict[str, str] = {}  # By topic, so that a second pass replaces what the first said.
@@ -88,6 +91,10 @@ def batch_rows(width: int) -> int:
 def check_width(name: str, width: int) -> None:
     if width > MAX_COLUMNS:
         raise RarefindError(f"{name} has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _renamed(batch: pl.DataFrame, sources: dict[str, str]) -> pl.DataFrame:

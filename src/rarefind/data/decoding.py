@@ -1,0 +1,76 @@
+"""Bytes in any usual encoding -> blocks of whole lines in UTF-8."""
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator
+
+from rarefind.data.limits import MAX_ROW_BYTES
+from rarefind.data.sources import Source
+from rarefind.errors import RarefindError
+
+BLOCK_BYTES = 1 << 24
+HEAD_BYTES = 1 << 18
+
+# In order of preference where the bytes fit several equally well.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252", "cp1251", "cp1250", "cp932", "gb18030"]
+_ENCODINGS += ["cp949", "cp950", "cp1254", "cp1253", "cp1255", "cp1256", "cp1257", "cp874", "euc_jp", "koi8_r"]
+
+
+class TextFile:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        start = source.start(HEAD_BYTES)
+        # UTF-16 shows at once, by its zero bytes. A code page shows only at its first accent, however far down.
+        self._wide = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in start[:40]
+        self._encoding = self._detect(start) if self._wide else None
+        self._damaged = False
+
+    @property
+    def notes(self) -> dict[str, str]:
+        notes = {"encoding": f"Read the text as {self._encoding.replace('_', '-')}."} if self._encoding else {}
+        return notes | (
+            {"damage": "Some bytes are not valid text, and were read as '\ufffd'."} if self._damaged else {}
+        )
+
+    def blocks(self, size: int) -> Iterator[bytes]:
+        chunks: Iterable[bytes] = self._source.chunks(size)
+        if self._wide:
+            chunks = (text.encode() for text in codecs.iterdecode(chunks, str(self._encoding), "replace"))
+        for number, block in enumerate(self._whole_lines(chunks)):
+            block = block if number else block.removeprefix(codecs.BOM_UTF8)
+            yield block if self._wide or block.isascii() else self._as_utf8(block)
+
+    def _whole_lines(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        rest = b""
+        for chunk in chunks:
+            end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
+            if end:
+                yield b"".join([rest, memoryview(chunk)[:end]])
+            rest = chunk[end:] if end else rest + chunk
+            if len(rest) > MAX_ROW_BYTES:
+                raise RarefindError(f"{self._source.name} has a line over the limit of {MAX_ROW_BYTES // 10**6} MB.")
+        if rest:
+            yield rest
+
+    def _as_utf8(self, block: bytes) -> bytes:
+        try:
+            text = block.decode(self._encoding or "utf_8")
+        except UnicodeDecodeError:
+            if self._encoding is None:
+                self._encoding = self._detect(
+                    b"\n".join(re.findall(rb"[^\n\x80-\xff]{0,60}[\x80-\xff].{0,500}", block)[:500])
+                )
+            text = block.decode(self._encoding, "replace")
+            self._damaged |= "\ufffd" in text
+        return text.encode() if self._encoding else block
+
+    def _detect(self, sample: bytes) -> str:
+        from charset_normalizer import from_bytes
+
+        allowed = [name for name in _ENCODINGS if name.startswith(("utf_16", "utf_32")) == self._wide]
+        matches = from_bytes(
+            sample, cp_isolation=allowed, preemptive_behaviour=False, threshold=0.2 if self._wide else 1
+        )
+        if (best := matches.best()) is None:
+            raise RarefindError(f"{self._source.name} is not a table in a known format, or its encoding is unusual.")
+        return min(best.could_be_from_charset, key=_ENCODINGS.index)
