@@ -8,7 +8,7 @@ from rarefind.data.limits import MAX_ROW_BYTES
 from rarefind.data.sources import Source
 from rarefind.errors import RarefindError
 
-BLOCK_BYTES = 1 << 24
+BLOCK_BYTES = 1 << 23
 HEAD_BYTES = 1 << 18
 
 # In order of preference where the bytes fit several equally well.
@@ -73,4 +73,7 @@ class TextFile:
         )
         if (best := matches.best()) is None:
             raise RarefindError(f"{self._source.name} is not a table in a known format, or its encoding is unusual.")
-        return min(best.could_be_from_charset, key=_ENCODINGS.index)
+        level = [
+            match for match in matches if match.chaos < best.chaos + 0.1 and match.coherence > best.coherence - 0.02
+        ]
+        return min((name for match in level for name in match.could_be_from_charset), key=_ENCODINGS.index)

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
@@ -35,7 +36,7 @@ class GridPart(Part):
         tally: Counter[str] = Counter()
         # The last batch is known only once there is no next one, and it is the one that may end in totals.
         held = None
-        for batch in self._rows(tally):
+        for batch in _read_ahead(self._rows(tally)):
             if (batch := self._data_rows(batch, tally)).is_empty():
                 continue
             if held is not None:
@@ -72,6 +73,15 @@ class GridPart(Part):
             tally["Left out {} with a repeat of the header."] += int(repeated.sum())
             return batch.filter(~empty & ~repeated)
         return batch
+
+
+def _read_ahead(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Read each batch while the caller works on the one before."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = reader.submit(next, batches, None)
+            yield batch
 
 
 def _table_width(header: Sequence[str], rows: Sequence[Sequence[str]]) -> int:

@@ -7,8 +7,8 @@ from typing import cast, get_args
 import numpy as np
 import polars as pl
 
-from rarefind.data.cells import as_strings, categories, category_of, folded
-from rarefind.data.codes import why_codes
+from rarefind.data.cells import as_strings, category_of, folded
+from rarefind.data.codes import FEW_ROWS, are_identifiers, why_codes
 from rarefind.data.column import Column, Kind
 from rarefind.data.dates import Dates, compact_seconds, iso_seconds
 from rarefind.data.numbers import OTHER_MARK, Numerals, shared_unit
@@ -17,7 +17,8 @@ from rarefind.errors import RarefindError, did_you_mean
 
 _GLANCE = 2_000  # Cells enough to tell how a column is written.
 _READABLE = 0.9  # The share of cells that must parse; the rest are typing slips, and are counted when parsed.
-_FEW_ROWS = 50  # In fewer rows than this, having no repeats says little about a number.
+_SHOWS_COMMA = r"^\W*\d[\d.\s]*,(?:\d\d?|\d{4,})\W*$"
+_SHOWS_POINT = r"^\W*\d[\d,\s]*\.(?:\d\d?|\d{4,})\W*$"
 _UNSPACED_SCRIPT = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 
 
@@ -37,12 +38,16 @@ def infer_columns(
     if typed is None:
         typed = any(dtype != pl.String for dtype in sample.dtypes)
     decimal = _usual_decimal_mark(sample)
-    return [
+    columns = [
         _as_told(cells, cast(Kind, types[cells.name]), decimal)
         if cells.name in types
         else _infer(cells, y, decimal, typed)
         for cells in sample.get_columns()
     ]
+    if len(columns) == 1 and columns[0].identifier:  # The only column given is meant as an input.
+        cells = sample.to_series()
+        return [Column(cells.name, "text" if cells.cast(pl.Float64, strict=False).has_nulls() else "number")]
+    return columns
 
 
 def _infer(cells: pl.Series, y: np.ndarray, decimal: str, typed: bool) -> Column:
@@ -59,21 +64,40 @@ def _infer(cells: pl.Series, y: np.ndarray, decimal: str, typed: bool) -> Column
         return _numeric(Column(name, "number"), cells.cast(pl.Float64).to_numpy(), y)
 
     glance = folded(_glance(cells)).drop_nulls()
+    if glance.is_empty():  # Nearly every cell is a mark such as NA, so look at the rest.
+        glance = _glance(folded(cells.unique(maintain_order=True)))
     if glance.is_empty():
         return Column(name, "category")
-    if glance.str.contains(r"\d").mean() >= _READABLE / 2:  # type: ignore[operator]
-        digits = glance.str.contains(r"^\d+$").all()
-        if glance.str.contains(r"^0\d+$").any() and not _compact_dates(glance):
-            return _named_things(cells, "codes with leading zeros")
-        if digits and glance.str.len_bytes().max() > 15:  # type: ignore[operator]
-            return _named_things(cells, "codes too long to be amounts")
-        if digits and typed and glance.str.len_bytes().n_unique() == 1:
-            return _named_things(cells, "digits stored as text")
-        if _mostly(_numerals(glance).values(decimal).is_not_null()):
+    if _mostly(glance.str.contains(r"\d|inf")):
+        if reason := _why_digits_are_codes(glance, typed):
+            return _named_things(cells, reason)
+        if _are_numbers(glance):
             return _numeric(*_written_numbers(cells, decimal), y)
         if column := _written_dates(cells, glance):
             return column
     return Column(name, "text") if _is_prose(glance) else _named_things(cells)
+
+
+def _why_digits_are_codes(glance: pl.Series, typed: bool) -> str:
+    if not _mostly(glance.str.contains(r"^[0-9]+$")):
+        return ""
+    lengths = glance.str.len_bytes().to_numpy()
+    if glance.str.contains(r"^0[0-9]").any():
+        return "codes: leading zeros"
+    if np.median(lengths) > 15:
+        return "codes: too many digits for an amount"
+    if typed and lengths.min() == lengths.max() > 2:
+        return "codes: digits stored as text"
+    return ""
+
+
+def _are_numbers(glance: pl.Series) -> bool:
+    if not glance.cast(pl.Float64, strict=False).has_nulls():
+        return True
+    unreadable = glance.filter(Numerals(glance, shared_unit(glance)).values(".").is_null())
+    # A value such as "3+" that keeps coming among a few others is a level of a scale, not a slip.
+    is_level = glance.n_unique() <= 20 and len(unreadable) > max(2, 0.01 * len(glance))
+    return len(unreadable) <= (1 - _READABLE) * len(glance) and not is_level
 
 
 def _as_told(cells: pl.Series, kind: Kind, decimal: str) -> Column:
@@ -101,22 +125,14 @@ def _numeric(column: Column, values: np.ndarray, y: np.ndarray) -> Column:
     whole = values[known]
     if not whole.size or (whole != np.floor(whole)).any():
         return column
-    if whole.size >= _FEW_ROWS // 5 and not np.isnan(compact_seconds(whole[:: 1 + whole.size // _GLANCE])).any():
+    if whole.size >= FEW_ROWS / 5 and not np.isnan(compact_seconds(whole[:: 1 + whole.size // _GLANCE])).any():
         return Column(column.name, "date")
-    if known.all() and _counts_rows(whole):
+    if known.mean() > _READABLE and are_identifiers(whole, y[known]):
         return Column(column.name, "ignored", "identifier", identifier=True)
     if reason := why_codes(whole, y[known]):
         return Column(column.name, "category", reason)
     # Among whole numbers, a later 1,234 can only be thousands.
     return replace(column, thousands=OTHER_MARK[column.decimal])
-
-
-def _counts_rows(values: np.ndarray) -> bool:
-    return len(values) >= _FEW_ROWS and bool((np.diff(values) > 0).all())
-
-
-def _numerals(cells: pl.Series) -> Numerals:
-    return Numerals(cells, shared_unit(cells))
 
 
 def _written_numbers(cells: pl.Series, usual_decimal: str) -> tuple[Column, np.ndarray]:
@@ -132,23 +148,11 @@ def _written_numbers(cells: pl.Series, usual_decimal: str) -> tuple[Column, np.n
 
 
 def _usual_decimal_mark(sample: pl.DataFrame) -> str:
-    """The mark to assume in a column that does not show its own: a comma if most of the others show one."""
-    top = sample.select(pl.col(pl.String)).head(200)
-    commas, points = (
-        sum(
-            top.select(
-                pl.all().str.contains(rf"^\W*\d[\d{OTHER_MARK[mark]} ]*[{mark}](?:\d\d?|\d{{4,}})\W*$").any()
-            ).row(0)
-        )
-        if top.width
-        else 0
-        for mark in ",."
-    )
-    return "," if commas > points else "."
-
-
-def _compact_dates(glance: pl.Series) -> bool:
-    return False
+    """The mark to assume in a column that does not show its own: a comma if most of those that do show one."""
+    top = [cells for cells in sample.head(200) if cells.dtype == pl.String]
+    if not (commas := sum(cells.str.contains(_SHOWS_COMMA).any() for cells in top)):
+        return "."
+    return "," if commas > sum(cells.str.contains(_SHOWS_POINT).any() for cells in top) else "."
 
 
 def _written_dates(cells: pl.Series, glance: pl.Series) -> Column | None:
@@ -165,33 +169,29 @@ def _written_dates(cells: pl.Series, glance: pl.Series) -> Column | None:
 
 
 def _is_prose(glance: pl.Series) -> bool:
-    """Several words a cell, and either varied or long. Two characters of an unspaced script count as a word."""
+    """The more words a cell has, the less variety it takes. Two characters of an unspaced script count as a word."""
     values = glance.unique()
-    words = (values.str.count_matches(r"\S*\p{L}\S*") + values.str.count_matches(_UNSPACED_SCRIPT) / 2).to_numpy()
-    variety = len(values) / len(glance)
+    spaced, unspaced = values.str.count_matches(r"\S*\p{L}\S*"), values.str.count_matches(_UNSPACED_SCRIPT)
+    words, variety = (spaced + unspaced / 2).to_numpy().mean(), len(values) / len(glance)
     return bool(
-        words.mean() >= 6
-        and len(values) > 30
-        or words.mean() >= 2.5
-        and variety > 0.5
-        or words.mean() >= 1.5
-        and variety > 0.9
+        (words >= 5 and len(values) > 30) or (words >= 2.5 and variety > 0.5) or (words >= 1.5 and variety > 0.9)
     )
 
 
 def _named_things(cells: pl.Series, reason: str = "") -> Column:
     """A category, unless too few rows share a value for anything to be learned."""
-    present = cells.drop_nulls()
-    if len(present) >= 10 and present.n_unique() > 0.8 * len(present):
-        counts = categories(present).value_counts(name="\0")["\0"] if False else present.unique_counts()
-        if counts.filter(counts >= 5).sum() < 0.02 * len(present) and len(present) > len(cells) / 2:
+    present = cells.filter(cells != "")
+    if len(present) >= max(10, len(cells) / 2) and (head := present.head(_GLANCE)).n_unique() > len(head) / 2:
+        counts = present.unique_counts().to_numpy()
+        if len(counts) > 0.8 * len(present) and counts[counts >= 5].sum() < 0.02 * len(present):
             return Column(cells.name, "ignored", "identifier", identifier=True)
     return Column(cells.name, "category", reason)
 
 
 def _glance(cells: pl.Series) -> pl.Series:
     present = cells.drop_nulls()
-    return present.gather_every(1 + len(present) // _GLANCE)
+    # At random, because an even stride could fall in step with rows that repeat in a cycle.
+    return present.sample(_GLANCE, seed=0) if len(present) > _GLANCE else present
 
 
 def _mostly(readable: pl.Series) -> bool:
