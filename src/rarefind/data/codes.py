@@ -56,9 +56,9 @@ def why_codes(values: np.ndarray, y: np.ndarray) -> str:
 
 
 def _could_be_timestamps(low: float, high: float, count: int) -> bool:
-    return any(0.6e9 < low / scale and high / scale < 2.2e9 and (high - low) / scale > 1e5 for scale in (1, 1e3)) and (
-        high - low > 2 * count
-    )
+    """Seconds or milliseconds since 1970, spread too thinly to be a counter."""
+    in_range = any(low > 0.6e9 * unit and high < 2.2e9 * unit and high - low > 1e5 * unit for unit in (1, 1000))
+    return in_range and high - low > 2 * count
 
 
 def _heaped(distinct: np.ndarray, counts: np.ndarray) -> bool:
@@ -70,10 +70,9 @@ def _scattered(distinct: np.ndarray, counts: np.ndarray) -> bool:
     """Whether most repeats fall on values far commoner than a neighbour, as never happens on a smooth scale."""
     gaps = np.diff(distinct)
     step = np.median(gaps)
-    if step > 1 and (np.abs(gaps - step) <= 1).mean() > 0.7:  # A coarse scale, such as days counted in hours.
-        adjacent = np.abs(gaps - step) <= 1
-    else:
-        adjacent = gaps == 1
+    regular = np.abs(gaps - step) <= 1
+    # On a coarse scale, such as days counted in hours, neighbours are more than 1 apart.
+    adjacent = regular if step > 1 and regular.mean() > 0.7 else gaps == 1
     before, after = np.r_[0, counts[:-1] * adjacent], np.r_[counts[1:] * adjacent, 0]
     # Each row's twins against its neighbours: on a smooth scale, even a sparse one, they are about as many.
     twins = counts - 1
@@ -99,9 +98,10 @@ def _excess(groups: np.ndarray, marked: np.ndarray) -> tuple[float, float]:
 
 
 def _neighbours_differ(places: np.ndarray, counts: np.ndarray, marked: np.ndarray) -> bool:
-    """Whether the class rates are no more alike for neighbouring values than for any two, and not for a few outliers."""
+    """Whether class rates vary across many values, not just a few, and neighbours' rates are unrelated."""
     scores = np.bincount(places, marked) / np.sqrt(counts)
     scores = np.clip(scores - np.median(scores), *np.quantile(scores - np.median(scores), (0.1, 0.9)))
     scores -= scores.mean()
     spread = scores @ scores
+    # Chance alone leaves about 0.6 a value after the clipping.
     return bool(spread > len(scores) and scores[1:] @ scores[:-1] < 0.3 * (spread - 0.6 * len(scores)))

@@ -10,7 +10,7 @@ _SPREADSHEET_1970 = 25_569
 _LAST_SHORT_YEAR = 35  # 35 is 2035, and 36 is 1936.
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {name[:size]: n for n, name in enumerate(_MONTHS.split(), 1) for size in range(3, len(name) + 1)}
-_ISO_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
+_ISO_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f%#z")
 
 _TIME = (
     r"(?:t|,?\s+(?:at )?|:)(?<hour>\d{1,2}):(?<minute>\d\d)(?::(?<second>\d\d(?:\.\d+)?))?\s*(?<half>[ap])?(?:\.?m\.?)?"
@@ -60,12 +60,16 @@ class Dates:
 
 
 def iso_seconds(cells: pl.Series) -> np.ndarray | None:
-    """The quick reading of strings that are all in one of the two commonest forms; or else None."""
-    width = cells.str.len_bytes()
-    if width.min() != width.max() or (form := _ISO_FORMATS.get(width.drop_nulls().first())) is None:  # type: ignore[arg-type]
+    """The quick reading of strings that are all in one ISO form; or else None."""
+    if not cells.str.contains(r"^(?:19|20)\d\d-").all():
         return None
-    moments = cells.str.replace("T", " ", literal=True).str.to_datetime(form, strict=False)
-    return typed_seconds(moments) if moments.null_count() == cells.null_count() else None
+    cells = cells.str.replace("T", " ", literal=True)
+    first = cells.drop_nulls().head(1)
+    for form in _ISO_FORMATS:
+        if not first.str.to_datetime(form, strict=False).has_nulls():
+            moments = cells.str.to_datetime(form, strict=False)
+            return typed_seconds(moments) if moments.null_count() == cells.null_count() else None
+    return None
 
 
 def typed_seconds(cells: pl.Series) -> np.ndarray:

@@ -13,7 +13,7 @@ HEAD_BYTES = 1 << 18
 
 # In order of preference where the bytes fit several equally well.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252", "cp1251", "cp1250", "cp932", "gb18030"]
-_ENCODINGS += ["cp949", "cp950", "cp1254", "cp1253", "cp1255", "cp1256", "cp1257", "cp874", "euc_jp", "koi8_r"]
+_ENCODINGS += ["cp949", "cp950", "cp1254", "cp1253", "cp1255", "cp1256", "cp1257", "euc_jp", "koi8_r"]
 
 
 class TextFile:
@@ -66,6 +66,11 @@ class TextFile:
 
     def _detect(self, sample: bytes) -> str:
         from charset_normalizer import from_bytes
+
+        # UTF-8 with a cut-off character here and there is still UTF-8.
+        text = sample.decode(errors="replace")
+        if not self._wide and len(text) - len(text.encode("ascii", "ignore")) > 5 * text.count("\ufffd"):
+            return "utf_8"
 
         allowed = [name for name in _ENCODINGS if name.startswith(("utf_16", "utf_32")) == self._wide]
         matches = from_bytes(

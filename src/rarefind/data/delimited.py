@@ -10,7 +10,6 @@ from pathlib import Path
 import polars as pl
 
 from rarefind.data import decoding
-from rarefind.data.cells import fold
 from rarefind.data.decoding import HEAD_BYTES, TextFile
 from rarefind.data.grid import GridPart
 from rarefind.data.header import HEAD_ROWS, find_header, names_found
@@ -21,6 +20,7 @@ from rarefind.data.sources import Source
 from rarefind.errors import RarefindError
 
 _SEPARATORS = ",;\t|"
+_BACKSLASHED_QUOTE = rb'\\"(?!")'
 _NO_SEPARATOR = "\x1f"
 
 
@@ -62,26 +62,21 @@ class DelimitedPart(GridPart):
     def _standard(self, block: bytes) -> pl.DataFrame | None:
         """The block as Polars reads it; or None if Polars fails, or may have passed over something."""
         quoted = b'"' in block
-        if quoted and (self._spaced or block.count(b'"') % 2):
+        if quoted and (self._spaced or block.count(b'"') % 2 or re.search(_BACKSLASHED_QUOTE, block)):
             return None
         if block.startswith((b"x", b"\x1f", b"(")):  # Polars would take these for the start of compressed data.
-            return self._standard_after_padding(block)
+            padded = self._standard(self._separator.join("0" * len(self._all_names)).encode() + b"\n" + block)
+            return None if padded is None else padded[1:]
         try:
             schema = dict.fromkeys(self._all_names, pl.String)
             batch = pl.read_csv(block, has_header=False, schema=schema, separator=self._separator)
-        except (pl.exceptions.PolarsError, OSError):
+        except pl.exceptions.PolarsError:
             return None
         return batch if self._is_faithful(batch, block, quoted) else None
 
-    def _standard_after_padding(self, block: bytes) -> pl.DataFrame | None:
-        batch = self._standard(self._separator.join("0" * len(self._all_names)).encode() + b"\n" + block)
-        return None if batch is None else batch[1:]
-
     def _is_faithful(self, batch: pl.DataFrame, block: bytes, quoted: bool) -> bool:
-        if quoted or batch.height < 10_000 or not _has_short_lines(block):
-            longest = batch.select(pl.max_horizontal(pl.all().str.len_bytes().max())).item()
-            if (longest or 0) > MAX_CELL_BYTES:
-                return False
+        if len(block) > MAX_CELL_BYTES and any((cells.str.len_bytes() > MAX_CELL_BYTES).any() for cells in batch):
+            return False
         if batch.width == 1:
             return b"\r" not in block.replace(b"\r\n", b"")
         # Polars fills short rows out with nulls, and lets stray quotes join the rows of a TSV file.
@@ -109,11 +104,11 @@ class DelimitedPart(GridPart):
 
 def _separator(lines: list[str], expect: Sequence[str]) -> str:
     """The separator, judged from the header down where the expected names show which line that is."""
-    matches = [names_found(re.split(f'[{_SEPARATORS}"]', line), expect) for line in lines]
-    lines = lines[matches.index(max(matches)) :] if lines else []
-    telling = lines[0] if any(matches) else "".join(lines[:10])
-    if any(matches) and fold(telling).strip('"') in map(fold, expect) and len(expect) == 1 and sum(matches) == 1:
-        return _NO_SEPARATOR
+    split = [re.split(f"[{_SEPARATORS}]", line.replace('"', "")) for line in lines]
+    ranks = [(found, len(cells) if found else 0) for cells in split for found in [names_found(cells, expect)]]
+    best = max(ranks, default=(0, 0))
+    lines = lines[ranks.index(best) :] if best[0] else lines
+    telling = "".join(lines[: 1 if best[0] else 10])
     present = [separator for separator in _SEPARATORS if separator in telling]
     return _sniffed("".join(lines)) if len(present) > 1 else present[0] if present else _NO_SEPARATOR
 
@@ -154,9 +149,3 @@ def _closing_quotes(blocks: Iterator[bytes]) -> Iterator[bytes]:
         yield block
     if rest:
         yield rest
-
-
-def _has_short_lines(block: bytes) -> bool:
-    """A quick proof that no line is long enough to hold an oversized cell."""
-    step = MAX_CELL_BYTES // 2
-    return all(block.find(b"\n", start, start + step) >= 0 for start in range(0, len(block) - step, step))

@@ -39,7 +39,9 @@ class GridPart(Part):
         for batch in _read_ahead(self._rows(tally)):
             if (batch := self._data_rows(batch, tally)).is_empty():
                 continue
-            if held is not None:
+            if held is not None and batch.height == 1:  # A last line with no line end arrives alone.
+                batch = held.vstack(batch)
+            elif held is not None:
                 yield held
             elif _starts_with_units(batch):
                 batch = batch[1:]

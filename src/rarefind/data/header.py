@@ -45,7 +45,7 @@ def find_header(rows: Sequence[Sequence[str]], expect: Sequence[str]) -> int:
             for at, cell in enumerate(row)
         )
 
-    best = max(range(len(rows)), key=lambda place: (names_in(place), place in wide), default=0)
+    best = max(range(len(rows)), key=lambda place: (names_in(place), widths[place]), default=0)
     return best if rows and names_in(best) else wide[0]
 
 

@@ -11,12 +11,13 @@ from rarefind.data.cells import as_strings, category_of, folded
 from rarefind.data.codes import FEW_ROWS, are_identifiers, why_codes
 from rarefind.data.column import Column, Kind
 from rarefind.data.dates import Dates, compact_seconds, iso_seconds
-from rarefind.data.numbers import OTHER_MARK, Numerals, shared_unit
+from rarefind.data.numbers import OTHER_MARK, Numerals, may_hide_thousands, shared_unit
 from rarefind.data.parsing import number_cells
 from rarefind.errors import RarefindError, did_you_mean
 
 _GLANCE = 2_000  # Cells enough to tell how a column is written.
 _READABLE = 0.9  # The share of cells that must parse; the rest are typing slips, and are counted when parsed.
+_FEW_LEVELS = 20
 _SHOWS_COMMA = r"^\W*\d[\d.\s]*,(?:\d\d?|\d{4,})\W*$"
 _SHOWS_POINT = r"^\W*\d[\d,\s]*\.(?:\d\d?|\d{4,})\W*$"
 _UNSPACED_SCRIPT = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
@@ -44,10 +45,16 @@ def infer_columns(
         else _infer(cells, y, decimal, typed)
         for cells in sample.get_columns()
     ]
-    if len(columns) == 1 and columns[0].identifier:  # The only column given is meant as an input.
-        cells = sample.to_series()
-        return [Column(cells.name, "text" if cells.cast(pl.Float64, strict=False).has_nulls() else "number")]
-    return columns
+    return [_only_input(columns[0], sample.to_series())] if len(columns) == 1 and not types else columns
+
+
+def _only_input(column: Column, cells: pl.Series) -> Column:
+    """A column given alone is meant as an input, so it is no identifier, and its phrases are text however few."""
+    if column.identifier:
+        return Column(cells.name, "text" if cells.cast(pl.Float64, strict=False).is_null().all() else "number")
+    if column.kind == "category" and cells.dtype == pl.String and _words(_glance(cells).unique()) >= 1.5:
+        return Column(cells.name, "text")
+    return column
 
 
 def _infer(cells: pl.Series, y: np.ndarray, decimal: str, typed: bool) -> Column:
@@ -86,7 +93,7 @@ def _why_digits_are_codes(glance: pl.Series, typed: bool) -> str:
         return "codes: leading zeros"
     if np.median(lengths) > 15:
         return "codes: too many digits for an amount"
-    if typed and lengths.min() == lengths.max() > 2:
+    if typed and (lengths.min() == lengths.max() > 2 or glance.n_unique() <= _FEW_LEVELS):
         return "codes: digits stored as text"
     return ""
 
@@ -96,7 +103,7 @@ def _are_numbers(glance: pl.Series) -> bool:
         return True
     unreadable = glance.filter(Numerals(glance, shared_unit(glance)).values(".").is_null())
     # A value such as "3+" that keeps coming among a few others is a level of a scale, not a slip.
-    is_level = glance.n_unique() <= 20 and len(unreadable) > max(2, 0.01 * len(glance))
+    is_level = glance.n_unique() <= _FEW_LEVELS and len(unreadable) > max(2, 0.01 * len(glance))
     return len(unreadable) <= (1 - _READABLE) * len(glance) and not is_level
 
 
@@ -137,7 +144,7 @@ def _numeric(column: Column, values: np.ndarray, y: np.ndarray) -> Column:
 
 def _written_numbers(cells: pl.Series, usual_decimal: str) -> tuple[Column, np.ndarray]:
     plain = cells.cast(pl.Float64, strict=False)
-    if plain.null_count() == cells.null_count() and usual_decimal == ".":
+    if plain.null_count() == cells.null_count() and usual_decimal == "." and not may_hide_thousands(cells):
         return Column(cells.name, "number"), plain.to_numpy()
     unit = shared_unit(_glance(cells))
     numerals = Numerals(cells, unit)
@@ -169,13 +176,16 @@ def _written_dates(cells: pl.Series, glance: pl.Series) -> Column | None:
 
 
 def _is_prose(glance: pl.Series) -> bool:
-    """The more words a cell has, the less variety it takes. Two characters of an unspaced script count as a word."""
+    """The more words a cell has, the less variety it takes."""
     values = glance.unique()
+    words, variety = _words(values), len(values) / len(glance)
+    return (words >= 5 and len(values) > 30) or (words >= 2.5 and variety > 0.5) or (words >= 1.5 and variety > 0.9)
+
+
+def _words(values: pl.Series) -> float:
+    """The mean number of words. Two characters of an unspaced script count as one."""
     spaced, unspaced = values.str.count_matches(r"\S*\p{L}\S*"), values.str.count_matches(_UNSPACED_SCRIPT)
-    words, variety = (spaced + unspaced / 2).to_numpy().mean(), len(values) / len(glance)
-    return bool(
-        (words >= 5 and len(values) > 30) or (words >= 2.5 and variety > 0.5) or (words >= 1.5 and variety > 0.9)
-    )
+    return float((spaced + unspaced / 2).to_numpy().mean())
 
 
 def _named_things(cells: pl.Series, reason: str = "") -> Column:

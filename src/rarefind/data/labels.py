@@ -168,6 +168,8 @@ def _tally(raw: pl.Series) -> tuple[list[Any], np.ndarray, list[int]]:
 
 def _key(value: object) -> str:
     key = spelling(value)
+    if key.endswith(".") and key[:-1].isalpha():  # A word typed as a sentence.
+        return key[:-1]
     return key[1:] if key[:1] == "+" and _INTEGER.fullmatch(key) else key
 
 

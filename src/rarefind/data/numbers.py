@@ -61,13 +61,20 @@ class Numerals:
         return pl.select(pl.when(self.percent).then(number / 100).otherwise(number)).to_series()
 
 
+def may_hide_thousands(cells: pl.Series) -> bool:
+    """A quick look at strings that cast cleanly, for the case where every point is followed by three digits."""
+    top = cells.head(100)
+    pointed = top.filter(top.str.contains(".", literal=True))
+    return not pointed.is_empty() and pointed.str.contains(_EITHER_WAY).all()
+
+
 def mark_in(numeral: str) -> str:
     return "," if "," in numeral else "."
 
 
 def shared_unit(cells: pl.Series) -> str:
     """The unit, such as kg, that follows the number in every cell; or else ""."""
-    units = folded(cells).drop_nulls().str.extract(r"^[+-]?\d[\d.,]*\s?([\p{L}°][\p{L}°/]{0,7}[23]?)$")
+    units = folded(cells).drop_nulls().str.extract(r"^[+-]?\d[\d.,' ]*([\p{L}°][\p{L}°/]{0,7}[23]?)$")
     return units[0] if units.n_unique() == 1 and not units.has_nulls() else ""
 
 

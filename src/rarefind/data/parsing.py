@@ -10,7 +10,7 @@ import polars as pl
 from rarefind.data.cells import as_strings, categories, category_of, distinct, fold, text_of, texts
 from rarefind.data.column import Column
 from rarefind.data.dates import Dates, counted_seconds, iso_seconds, typed_seconds
-from rarefind.data.numbers import OTHER_MARK, Numerals, mark_in
+from rarefind.data.numbers import OTHER_MARK, Numerals, mark_in, may_hide_thousands
 from rarefind.errors import RarefindError
 
 Parsed = dict[str, np.ndarray | pl.Series]
@@ -33,6 +33,7 @@ class Parser:
         self._unreadable = Counter() if unreadable is None else unreadable
         self._whole_column = whole_column
         self._decimal: dict[str, str | None] = {}
+        self._suspects: set[str] | None = None  # Columns that cast cleanly, but perhaps wrongly.
         self._day_first: dict[str, bool | None] = {}
 
     def __call__(self, raw: pl.DataFrame) -> Parsed:
@@ -53,13 +54,19 @@ class Parser:
         plain = cells.cast(pl.Float64, strict=False)
         written = [column for column in columns if cells[column.name].dtype == pl.String]
 
-        numerals = {}
+        if self._suspects is None:
+            self._suspects = {column.name for column in written if may_hide_thousands(cells[column.name])}
+        numerals = {
+            column: self._numerals(cells[column.name], column)
+            for column in written
+            if plain[column.name].null_count() > cells[column.name].null_count() or column.name in self._suspects
+        }
+        # The columns that cast cleanly matter too if commas are decimal marks, or if another needs their evidence.
+        undecided = any(
+            len(found.unclear) and column.name not in self._decimal for column, (found, _) in numerals.items()
+        )
         for column in written:
-            if plain[column.name].null_count() > cells[column.name].null_count():
-                numerals[column] = self._numerals(cells[column.name], column)
-        # Where commas are decimal marks, even a column that casts cleanly may hold thousands, as in 1.234.
-        for column in written:
-            if column not in numerals and (column.decimal == "," or "," in self._decimal.values()):
+            if column not in numerals and (undecided or column.decimal == "," or "," in self._decimal.values()):
                 numerals[column] = self._numerals(cells[column.name], column)
 
         numbers = {series.name: series.to_numpy() for series in plain.get_columns()}

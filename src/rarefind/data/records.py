@@ -34,7 +34,7 @@ class Records:
             except csv.Error:
                 cells = self._first_line_alone(width)
                 reader = self._reader(self._lines(), strict=True)
-            if len(self._taken) > 1 and self._separator == "\t" and self._are_whole_rows():
+            if len(self._taken) > 1 and self._separator == "\t" and self._are_whole_rows(width):
                 cells = self._first_line_alone(width)
             if sum(map(len, self._taken)) > MAX_CELL_BYTES and max(map(len, cells)) > MAX_CELL_BYTES:
                 raise self.error(f"has a cell over the limit of {MAX_CELL_BYTES // 10**6} MB.")
@@ -61,10 +61,9 @@ class Records:
     def _reader(self, lines: Any, **options: Any) -> Iterator[list[str]]:
         return csv.reader(lines, delimiter=self._separator, skipinitialspace=True, **options)
 
-    def _are_whole_rows(self) -> bool:
+    def _are_whole_rows(self, width: int | None) -> bool:
         """Many TSV writers quote nothing, and then two stray quotes would swallow the rows between them."""
-        tabs = {line.count("\t") for line in self._taken}
-        return len(tabs) == 1 and tabs != {0}
+        return all(line.count("\t") + 1 == width for line in self._taken)
 
     def _first_line_alone(self, width: int | None) -> list[str]:
         line = self._taken[0]

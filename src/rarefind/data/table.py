@@ -87,6 +87,7 @@ def _part(source: Source, expect: Sequence[str]) -> Part:
 
         return WorkbookPart(source, expect)
     # The odd bytes are byte-order marks and the zeros of UTF-16.
-    if json := re.match(rb'(\[?)\{["}]', start.translate(None, b" \t\r\n\0\xef\xbb\xbf\xfe\xff")):
-        return JsonPart(source, is_list=bool(json[1]))
+    json = re.match(rb'(\[?)\{["}]', start.translate(None, b" \t\r\n\0\xef\xbb\xbf\xfe\xff"))
+    if json or source.name.lower().endswith((".json", ".jsonl", ".ndjson")):
+        return JsonPart(source, is_list=bool(json and json[1]))
     return DelimitedPart(source, expect)

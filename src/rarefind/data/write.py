@@ -20,7 +20,7 @@ _NOT_WRITTEN = {".xlsx", ".xls", ".ods", ".gz", ".zip", ".json"}
 
 
 def write_table(batches: Iterable[pl.DataFrame], path: str | os.PathLike[str] | None) -> int:
-    """Write CSV, TSV, Parquet or JSON Lines, by the suffix, and return the row count. None or "-" is standard output."""
+    """Write CSV, TSV, Parquet or JSON Lines, by the suffix, and count the rows. None or "-" is standard output."""
     if path is None or os.fspath(path) == "-":
         sys.stdout.flush()
         rows = _write_text(batches, sys.stdout.buffer, ".csv")
