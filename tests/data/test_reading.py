@@ -154,6 +154,10 @@ def test_stray_quotes_never_merge_rows(opened, lines, cells):
     assert rows_of(opened(header + lines)) == list(zip(cells, "ab", strict=True))
 
 
+def test_commas_in_names_and_numbers_do_not_outvote_the_separator(opened):
+    assert rows_of(opened("amount, EUR;label\n1,5;a\n2,5;b\n")) == [("1,5", "a"), ("2,5", "b")]
+
+
 def test_short_rows_are_kept_and_counted(opened):
     table = opened(CLEAN + "4,Bern\n")
     assert rows_of(table)[-1] == ("4", "Bern", "")

@@ -110,6 +110,9 @@ def _separator(lines: list[str], expect: Sequence[str]) -> str:
     lines = lines[ranks.index(best) :] if best[0] else lines
     telling = "".join(lines[: 1 if best[0] else 10])
     present = [separator for separator in _SEPARATORS if separator in telling]
+    if best[0]:
+        cells = telling.replace('"', "")
+        present = [one for one in present if names_found(cells.split(one), expect) >= best[0]] or present
     return _sniffed("".join(lines)) if len(present) > 1 else present[0] if present else _NO_SEPARATOR
 
 

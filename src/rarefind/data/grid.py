@@ -63,18 +63,17 @@ class GridPart(Part):
             return batch
         # The first column rules out nearly every row cheaply: only blanks and padding sort before "!".
         first = batch.to_series()
-        if first.has_nulls() or ((first < "!") | (first == self._header[0])).any():
-            cells = [pl.nth(place).fill_null("").str.strip_chars() for place in range(batch.width)]
-            empty, repeated = batch.select(
-                empty=pl.all_horizontal(cell == "" for cell in cells),
-                repeated=pl.all_horizontal(
-                    cell == name.strip() for cell, name in zip(cells, self._header, strict=False)
-                ),
-            )
-            tally["Left out {} with nothing in any cell."] += int(empty.sum())
-            tally["Left out {} with a repeat of the header."] += int(repeated.sum())
-            return batch.filter(~empty & ~repeated)
-        return batch
+        suspects = ((first < "!") | (first == self._header[0])).fill_null(True).arg_true()
+        if suspects.is_empty():
+            return batch
+        cells = [pl.nth(place).fill_null("").str.strip_chars() for place in range(batch.width)]
+        empty, repeated = batch[suspects].select(
+            empty=pl.all_horizontal(cell == "" for cell in cells),
+            repeated=pl.all_horizontal(cell == name.strip() for cell, name in zip(cells, self._header, strict=False)),
+        )
+        tally["Left out {} with nothing in any cell."] += int(empty.sum())
+        tally["Left out {} with a repeat of the header."] += int(repeated.sum())
+        return batch.filter(pl.repeat(True, batch.height, eager=True).scatter(suspects, ~empty & ~repeated))
 
 
 def _read_ahead(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
