@@ -1,7 +1,13 @@
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
+
+import rarefind
+from rarefind.cli import main
+from rarefind.data.simulate import simulated_payments
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -13,3 +19,30 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("needs the public data in ../shared, which is not part of the project")
     return folder
+
+
+@pytest.fixture(scope="session")
+def payments():
+    return simulated_payments(12_000)
+
+
+@pytest.fixture(scope="session")
+def payments_model(payments):
+    """A Classifier fitted on every kind of column. Tests share it, so they must not change it."""
+    return rarefind.Classifier(epochs=8).fit(payments.drop("label"), payments["label"])
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capfd):
+    """Runs the command line in this process, in an empty folder, and gives its status, output and messages."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "200")
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["rarefind", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        out, err = capfd.readouterr()
+        return SimpleNamespace(status=ended.value.code, out=out, err=err)
+
+    return run

@@ -1,0 +1,44 @@
+"""The command line. Each command imports what it needs when it runs, so that help is instant."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from rarefind.cli import demo, evaluate, predict, recipes, train
+from rarefind.errors import RarefindError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (demo.demo, train.train, predict.predict, evaluate.evaluate, recipes.recipes):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def rarefind(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    """Find the rare rows that matter, with a calibrated neural classifier.
+
+    \b
+    Examples:
+      rarefind demo
+      rarefind train payments.csv --target is_fraud --out fraud.rarefind
+      rarefind predict fraud.rarefind new.csv --out scores.csv
+    """
+    if version:
+        from importlib import metadata
+
+        typer.echo(f"rarefind {metadata.version('rarefind')}")
+
+
+def main() -> None:
+    try:
+        app(prog_name="rarefind")
+    except RarefindError as error:
+        from rarefind.cli.console import say
+
+        say(f"Error: {error}", "red")
+        sys.exit(1)
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)

@@ -1,0 +1,36 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from rarefind.cli import options
+from rarefind.cli.train import train
+
+
+def demo(
+    rows: Annotated[int, Option(min=2_000, max=10_000_000, metavar="N", help="How many payments.")] = 40_000,
+    out: Annotated[Path | None, Option(metavar="FOLDER", help="Where its files go. [default: a free name]")] = None,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Simulate some payments, train on them and show the result. Nothing is downloaded.
+
+    \b
+    Example:
+      rarefind demo
+    """
+    from rarefind.cli.console import say
+    from rarefind.data.simulate import simulated_payments
+    from rarefind.data.write import write_table
+    from rarefind.errors import RarefindError
+
+    folder = out or options.free_name("rarefind-demo", "")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise RarefindError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+    data, model = folder / "simulated_payments.csv", folder / "model.rarefind"
+    write_table([simulated_payments(rows, seed)], data)
+    say(f"These {rows:,} payments are simulated, so the figures say nothing about real fraud.")
+    say(f"Running: rarefind train {data} --target label --out {model}")
+    train(str(data), "label", model, seed=seed, as_json=as_json)

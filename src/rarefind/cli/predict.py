@@ -1,0 +1,65 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from rarefind.cli import options
+
+
+def predict(
+    model: options.ModelFile,
+    data: options.Data,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="A .csv, .tsv, .parquet or .jsonl file. [default: standard output]")
+    ] = None,
+    carry: Annotated[list[str] | None, Option(metavar="COL", help="Copy this column to the output too.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Score a file: one row out for each row in, with its ids, its prediction and a probability per class.
+
+    \b
+    Examples:
+      rarefind predict fraud.rarefind new.csv --out scores.csv
+      rarefind predict fraud.rarefind new.csv --carry amount --out scores.parquet
+    """
+    import json
+    from collections import Counter
+    from collections.abc import Iterator
+
+    import polars as pl
+
+    from rarefind.cli.console import progress_bar, say
+    from rarefind.data.table import open_table
+    from rarefind.data.write import write_table
+    from rarefind.errors import RarefindError
+    from rarefind.model.file import load_model
+    from rarefind.pipeline.dataset import unreadable_notes
+    from rarefind.pipeline.predict import predictions
+
+    if out:
+        options.check_output(out, [model, data])
+    elif as_json:
+        raise RarefindError("With --json, standard output holds the summary, so name a file for the scores with --out.")
+    fitted = load_model(model)
+    table = open_table(data, [column.name for column in fitted.inputs])
+    unreadable = Counter[str]()
+
+    with progress_bar() as progress:
+
+        def batches() -> Iterator[pl.DataFrame]:
+            done = 0
+            for batch in predictions(fitted, table, carry or (), unreadable):
+                progress("Rows scored:", done := done + batch.height, None)
+                yield batch
+            if not done:
+                raise RarefindError(f"{table.name} has no rows.")
+
+        rows = write_table(batches(), out)
+    notes = [*table.notes, *unreadable_notes(unreadable)]
+    if as_json:
+        print(json.dumps({"rows": rows, "out": str(out), "unreadable": unreadable, "notes": notes}, ensure_ascii=False))
+        return
+    for note in notes:
+        say(f"Note: {note}", "dim")
+    if out:
+        say(f"Wrote {rows:,} rows to {out}.")

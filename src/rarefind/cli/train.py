@@ -1,0 +1,95 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from rarefind.cli import options
+
+
+def train(
+    data: options.Data,
+    target: options.TargetColumn,
+    out: Annotated[Path | None, Option(metavar="MODEL", help="The model file. [default: a free name]")] = None,
+    test: Annotated[str | None, Option(metavar="FILE", help="Also judge the model on this labelled file.")] = None,
+    use: options.Use = None,
+    drop: options.Drop = None,
+    keep: options.Keep = None,
+    types: options.Types = None,
+    positive: options.Positive = None,
+    threshold: Annotated[str | None, Option(metavar="GOAL", help=f"{options.GOAL_HELP} [default: f1]")] = None,
+    time: options.Time = None,
+    group: options.Group = None,
+    weight: options.Weight = None,
+    base_rate: options.BaseRate = None,
+    like: Annotated[Path | None, Option(metavar="MODEL", help="Reuse this model's columns, recipe and goal.")] = None,
+    recipe: Annotated[str | None, Option(metavar="NAME|FILE", help="A preset or a TOML file.")] = None,
+    settings: options.Settings = None,
+    effort: options.Effort = "normal",
+    encoder: Annotated[str | None, Option(metavar="NAME", help="A sentence encoder on Hugging Face.")] = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    as_json: options.Json = False,
+) -> None:
+    """Train a model on a labelled file, and judge it on rows that it did not see.
+
+    \b
+    Examples:
+      rarefind train payments.csv --target is_fraud
+      rarefind train tweets.csv --target sentiment --use text --out tweets.rarefind
+      rarefind train payments.csv --target is_fraud --time date --threshold precision=0.9
+    """
+    from dataclasses import replace
+
+    from rarefind.cli.console import progress_bar, say, show
+    from rarefind.data.table import open_table
+    from rarefind.data.target import Target
+    from rarefind.decide.goal import Goal
+    from rarefind.model.file import load_model, save_model
+    from rarefind.pipeline.evaluate import evaluate
+    from rarefind.pipeline.job import Job
+    from rarefind.pipeline.train import train as train_model
+    from rarefind.recipe import load_recipe, parse_setting
+    from rarefind.report.summary import to_json
+    from rarefind.report.terminal import render_training
+
+    earlier = load_model(like) if like else None
+    changes = dict(map(parse_setting, settings or [])) | ({"features.encoder": encoder} if encoder else {})
+    if earlier and positive is None and earlier.rule.positive is not None:
+        positive = str(earlier.labels.values[earlier.rule.positive])
+    job = Job(
+        recipe=load_recipe(recipe or (earlier.recipe if earlier else "default"), effort).with_settings(changes),
+        seed=seed,
+        goal=Goal.parse(threshold) if threshold else earlier.goal if earlier else Goal(),
+        positive=positive,
+        base_rate=base_rate,
+        use=use or (),
+        drop=drop or (),
+        keep=keep or (),
+        types=options.parse_types(types),
+        like=earlier.columns if earlier else (),
+        time=time,
+        group=group,
+        device=device,
+    )
+    out = out or options.free_name("model", ".rarefind", ".html")
+    options.check_output(out, [data, test, recipe])
+    table = open_table(data, [target])
+    labels = Target(table.find(target), weight and table.find(weight))
+    test_table = open_table(test, [target]) if test else None
+    options.load_jax_meanwhile()
+
+    with progress_bar() as progress:
+        trained = train_model(table, labels, replace(job, progress=progress))
+        summary = trained.summary
+        if test_table:
+            progress("Judging on the test file", 0, None)
+            test_weights = weight if weight and test_table.has(weight) else None
+            summary = replace(
+                summary, test=evaluate(trained.model, test_table, Target(target, test_weights), base_rate)
+            )
+    save_model(trained.model, out)
+    if as_json:
+        print(to_json(summary, model=str(out)))
+    else:
+        show(render_training(summary))
+        say(f"Saved the model as {out}. To score new rows: rarefind predict {out} NEW.csv --out scores.csv")

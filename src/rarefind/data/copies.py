@@ -1,0 +1,66 @@
+"""Rows that must stay on one side of every split: copies of one row, and the rows of one group."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rarefind.data.schema import Column
+
+# When the common class repeats each distinct row this often, the table is just coarse.
+COARSE = 5
+
+
+def first_alike(columns: Sequence[Any]) -> np.ndarray:
+    """For each row, the first row that has the same values. Hashes only find them: their values never matter."""
+    frame = pl.DataFrame([pl.Series(str(place), values) for place, values in enumerate(columns)])
+    hashes = frame.hash_rows().to_numpy()
+    ordered = np.sort(hashes)
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    first = np.arange(len(hashes))
+    rows = np.flatnonzero(pl.Series(hashes).is_in(pl.Series(repeated).implode()).to_numpy())
+    _, earliest, inverse = np.unique(hashes[rows], return_index=True, return_inverse=True)
+    first[rows] = rows[earliest][inverse]
+    return first
+
+
+def find_copies(columns: Sequence[Column], typed: Mapping[str, Any], y: np.ndarray) -> np.ndarray:
+    """For each row, the first of its copies.
+
+    Rows that agree by chance, as two payments may in a table of a few categories, are not copies. Holding all of
+    them out at once would judge a member on combinations that it was never allowed to learn.
+    """
+    first, own = first_alike(list(typed.values())), np.arange(len(y))
+    repeats = np.flatnonzero(first != own)
+    if not len(repeats):
+        return first
+    common = y == np.bincount(y).argmax()
+    coarse = common.sum() > COARSE * (common & (first == own)).sum()
+    expected = np.full(len(repeats), float(len(y)))
+    for column in columns:
+        if column.kind == "text":
+            expected *= (typed[column.name][repeats] == "").to_numpy()
+        elif column.kind != "ignored" and not coarse:
+            # A glance at a long column is enough to tell a common value from a rare one.
+            cells = pl.Series("value", typed[column.name])
+            glance = cells.gather_every(1 + len(y) // 200_000)
+            counts = glance.value_counts()
+            expected *= cells[repeats].replace_strict(counts["value"], counts["count"], default=1).to_numpy() / len(
+                glance
+            )
+    by_chance = repeats[expected >= 0.5]
+    first[by_chance] = by_chance
+    return first
+
+
+def together(*firsts: np.ndarray) -> np.ndarray:
+    """The first row of each set of rows that any of these ties join, directly or through others."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    size = len(firsts[0])
+    ends = (np.tile(np.arange(size), len(firsts)), np.concatenate(firsts))
+    return first_alike(
+        [connected_components(coo_array((np.ones(len(ends[0])), ends), (size, size)), directed=False)[1]]
+    )

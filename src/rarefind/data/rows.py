@@ -1,0 +1,34 @@
+"""The labelled rows that training holds in memory: all of a small file, or a weighted sample of a large one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+
+@dataclass(frozen=True)
+class Rows:
+    raw: pl.DataFrame
+    y: np.ndarray  # class indices
+    weight: np.ndarray  # how many rows of the population each stands for
+    count: np.ndarray  # how many times it was observed: the user's weight, or 1
+    position: np.ndarray  # in the file, from 0
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def where(self, wanted: np.ndarray) -> "Rows":
+        if wanted.all():
+            return self
+        raw = self.raw.filter(wanted)
+        return Rows(raw, self.y[wanted], self.weight[wanted], self.count[wanted], self.position[wanted])
+
+    @classmethod
+    def joined(cls, pieces: list["Rows"]) -> "Rows":
+        return cls(
+            pl.concat([piece.raw for piece in pieces], how="vertical_relaxed"),
+            np.concatenate([piece.y for piece in pieces]),
+            np.concatenate([piece.weight for piece in pieces]),
+            np.concatenate([piece.count for piece in pieces]),
+            np.concatenate([piece.position for piece in pieces]),
+        )

@@ -1,0 +1,89 @@
+"""Keeping every rare row and a weighted sample of the rest, so that time follows the rare rows and not the file.
+
+Whether a row is kept depends only on the seed, its position and its values. So parts can be sampled in any order,
+on any machine, and a second draw at higher chances contains the first.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rarefind.data.labels import Labels
+from rarefind.data.rows import Rows
+from rarefind.data.screen import Screen
+from rarefind.data.table import Part, Table
+from rarefind.data.target import Census, Target
+
+Mapper = Callable[[Callable[..., Any], Iterable[Any]], Iterable[Any]]
+
+
+def uniform(seed: int, start: int, size: int) -> np.ndarray:
+    """The numbers at these positions in the seed's endless stream."""
+    return np.random.Generator(np.random.PCG64(seed).advance(start)).random(size)
+
+
+def chances(census: Census, most_per_class: float, most_in_all: float) -> np.ndarray:
+    """For each class, a row's chance per unit of weight. The largest classes are cut down first, and equally."""
+    rows = np.sort(census.rows)
+    levels = (most_in_all - (np.cumsum(rows) - rows)) / np.arange(len(rows), 0, -1)
+    level = levels.max()
+    # Only a class that dwarfs the others is held to the lower bound: the rest may all be rare rows.
+    caps = np.where(census.rows == rows[-1], min(level, max(most_per_class, 4 * rows[:-1].sum())), level)
+    return np.where(census.rows > caps, caps / np.maximum(census.weight, 1e-300), np.inf)
+
+
+@dataclass(frozen=True)
+class Draw:
+    target: Target
+    labels: Labels
+    columns: Sequence[str]
+    chance: np.ndarray
+    seed: int
+    screen: Screen | None = None
+    screened: int = -1  # the class that the screen is for
+
+    def __call__(self, part_and_offset: tuple[Part, int]) -> Rows:
+        part, offset = part_and_offset
+        pieces = []
+        for start, raw, labels, count in self.target.batches(part, self.columns):
+            y = self.labels.codes(labels)
+            usable = (y >= 0) & (count > 0)
+            rows = Rows(raw, y, count, count, np.arange(offset + start, offset + start + raw.height))
+            if np.isfinite(self.chance).any():
+                chance = self.chance[y] * np.maximum(count, 1e-300)
+                if self.screen:
+                    chance *= np.where(y == self.screened, self.screen.lift(raw), 1)
+                chance = np.minimum(chance, 1)
+                usable &= uniform(self.seed, offset + start, raw.height) < chance
+                rows = replace(rows, weight=count / chance)
+            rows = rows.where(usable)
+            pieces.append(rows if usable.all() else replace(rows, raw=_compact(rows.raw)))
+        return Rows.joined(pieces)
+
+    def from_table(self, table: Table, census: Census, mapper: Mapper = map) -> Rows:
+        offsets = np.cumsum([0, *census.part_rows]).tolist()
+        parts = [
+            (part, offset) for part, offset, rows in zip(table.parts, offsets, census.part_rows, strict=False) if rows
+        ]
+        return _with_true_totals(Rows.joined(list(mapper(self, parts))), census)
+
+
+def _compact(raw: pl.DataFrame) -> pl.DataFrame:
+    """A copy, since filtered strings would keep their whole batch's text alive."""
+    return pl.DataFrame(
+        [cells + "" if cells.dtype == pl.String else cells for cells in raw.get_columns()], height=raw.height
+    )
+
+
+def _with_true_totals(rows: Rows, census: Census) -> Rows:
+    """Sampled rows' weights, corrected so that each class adds up to what the census counted."""
+    sampled = rows.weight > rows.count
+    if not sampled.any():
+        return rows
+    classes = len(census.weight)
+    certain, estimated = (np.bincount(rows.y, rows.weight * mask, classes) for mask in (~sampled, sampled))
+    correction = (census.weight - certain) / np.maximum(estimated, 1e-300)
+    return replace(rows, weight=np.where(sampled, rows.weight * correction[rows.y], rows.weight))

@@ -1,0 +1,1 @@
+"""From a network's output to true probabilities, and from those to a decision."""

@@ -1,0 +1,108 @@
+"""Probabilities that are true at the file's own class mix, whatever the loss or the sampling."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rarefind.arrays import Stored, Tensor, log_softmax
+
+# Above zero, so that calibration never erases or reverses a ranking.
+LEAST_SLOPE = 0.02
+
+
+def undo_focus(xp: Any, logits: Tensor, gamma: float) -> Tensor:
+    """Logits of the class mix at which focal loss is least for this output.
+
+    That mix is proportional to 1 / D(q), where D(v) = (1 - v)^γ / v - γ (1 - v)^(γ-1) ln v. Written as
+    ln v - γ ln(1 - v) - ln(1 - γ v ln(v) / (1 - v)), no term overflows.
+    """
+    if not gamma:
+        return logits
+    log_q = log_softmax(xp, logits)
+    q = xp.exp(log_q)
+    # Near q = 1, 1 - q is lost to rounding; the sum of the other classes is not.
+    top = xp.max(log_q, axis=-1, keepdims=True)
+    sure = q > 0.9
+    others = xp.sum(xp.where(log_q == top, 0.0, q), axis=-1, keepdims=True)
+    rest = xp.where(sure, others, 1 - q) + 1e-300
+    bend = xp.where(rest < 1e-6, 1.0, -q * log_q / rest)
+    return log_q - gamma * xp.log(rest) - xp.log(1 + gamma * bend)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    slope: float
+    bias: Stored
+
+    def __call__(self, xp: Any, logits: Tensor) -> Tensor:
+        """Probabilities."""
+        scaled = self.slope * logits + xp.asarray(self.bias)
+        odds = xp.exp(scaled - xp.max(scaled, axis=-1, keepdims=True))
+        return odds / xp.sum(odds, axis=-1, keepdims=True)
+
+
+def fit_calibration(logits: np.ndarray, truth: np.ndarray, weight: np.ndarray, start: np.ndarray) -> Calibration:
+    """The slope and bias of least log loss, by Newton's method, drawn gently towards slope 1 and bias `start`.
+
+    `truth` is each row's class, or its probability for each class. A class with no rows keeps its bias.
+    """
+    classes = logits.shape[1]
+    if not len(logits):
+        return Calibration(1.0, start)
+    targets = np.eye(classes)[truth] if truth.ndim == 1 else truth
+    weight = weight / min(1, weight.mean())
+    totals = weight @ targets
+    # Turning about the class mix, so that a lower slope moves the scores towards it and the bias need not follow.
+    pivot = np.log(np.where(totals > 0, totals, weight.min()))
+    evidence = log_softmax(np, logits + start) - pivot
+    stiffness = np.r_[2.0, np.where(totals > 0, 0.02, 1e12)]
+    rest = np.r_[1.0, np.zeros(classes)]
+
+    def cost(point: np.ndarray) -> tuple[float, np.ndarray]:
+        log_p = log_softmax(np, point[0] * evidence + pivot + point[1:])
+        return stiffness @ (point - rest) ** 2 / 2 - weight @ np.einsum("nk,nk->n", targets, log_p), np.exp(log_p)
+
+    point = rest
+    least, p = cost(point)
+    for _ in range(40):
+        centred = evidence - np.einsum("nk,nk->n", p, evidence)[:, None]
+        error, mass = (p - targets) * weight[:, None], p * weight[:, None]
+        gradient = np.r_[(error * evidence).sum(), error.sum(0)] + stiffness * (point - rest)
+        hessian = np.diag(np.r_[(mass * centred**2).sum(), mass.sum(0)] + stiffness)
+        hessian[1:, 1:] -= mass.T @ p
+        hessian[0, 1:] = hessian[1:, 0] = (mass * centred).sum(0)
+        if point[0] <= LEAST_SLOPE and gradient[0] > 0:
+            hessian[0, 0] = 1e30
+        step = np.linalg.solve(hessian, gradient)
+        if gradient @ step < 1e-5:
+            break
+        for pace in 0.5 ** np.arange(20):
+            trial = point - pace * step
+            trial[0] = max(trial[0], LEAST_SLOPE)
+            value, trial_p = cost(trial)
+            if value < least:
+                point, least, p = trial, value, trial_p
+                break
+        else:
+            break
+    return Calibration(float(point[0]), point[0] * (start - pivot) + pivot + point[1:])
+
+
+def match_members(members: np.ndarray, weight: np.ndarray) -> Calibration:
+    """A calibration of the ensemble's mean that spreads its scores as widely as a member's, on the same rows.
+
+    Averaging pulls scores towards the middle, so a threshold set on members' held-out scores would raise fewer
+    alerts than reported. `members` is (members, rows, classes).
+    """
+    mean = members.mean(0)
+    matched = np.zeros_like(mean)
+    for k in range(mean.shape[1]):
+        order = np.argsort(mean[:, k])
+        ranks = np.cumsum(weight[order]) - weight[order] / 2
+        for scores in members[:, :, k]:
+            its_order = np.argsort(scores)
+            its_ranks = np.cumsum(weight[its_order]) - weight[its_order] / 2
+            matched[order, k] += np.interp(ranks, its_ranks, scores[its_order])
+    matched /= matched.sum(1, keepdims=True)
+    return fit_calibration(np.log(mean + 1e-300), matched, weight, np.zeros(mean.shape[1]))

@@ -1,0 +1,136 @@
+"""Choosing the rule that meets a goal on held-out scores."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rarefind.decide.goal import Goal
+from rarefind.decide.rule import Rule
+from rarefind.errors import RarefindError
+from rarefind.metrics.curves import Curve, Ranking, curve
+from rarefind.metrics.scores import Scored, confusion
+
+# A precision measured on fewer alerts than this is luck.
+FEWEST_ALERTS = 5
+
+
+@dataclass(frozen=True)
+class Choice:
+    rule: Rule
+    shortfall: str = ""  # why the goal was not met, if it was not
+
+
+def check_goal(goal: Goal, classes: int) -> None:
+    if classes > 2 and goal.kind not in ("f1", "argmax", "precision"):
+        raise RarefindError(f"The goal {goal} needs two classes. With {classes}, choose f1, argmax or precision=P.")
+
+
+def choose_rule(goal: Goal, scored: Scored, rare: list[int], miss_costs: np.ndarray | None = None) -> Choice:
+    """`miss_costs` holds the goal's cost column, for each scored row."""
+    classes = scored.probabilities.shape[1]
+    check_goal(goal, classes)
+    if classes > 2:
+        if goal.kind == "precision":
+            return _least_confidence(goal.value, scored)
+        return Choice(_best_macro_f1(scored) if goal.kind == "f1" else Rule.argmax(classes))
+
+    positive = rare[0]
+    if goal.kind in ("argmax", "fixed"):
+        return Choice(Rule.at(goal.value or 0.5, positive))
+    truth = scored.y == positive
+    ranking = Ranking(truth, scored.probabilities[:, positive])
+    ranked = ranking.curve(scored.weight)
+    if not ranked.defined:
+        return Choice(Rule.at(0.5, positive), "Too few rows were held out to choose a threshold, so it is 0.5.")
+    if goal.kind == "f1":
+        return Choice(Rule.at(_best_f1(ranked), positive))
+
+    shortfall = ""
+    if goal.kind == "precision":
+        last, shortfall = _widest_at_precision(goal.value, ranked, ranking.curve(scored.count))
+    elif goal.kind == "recall":
+        last = int(np.argmax(ranked.recall >= goal.value - 1e-12))
+    elif goal.kind == "top":
+        last = int(np.searchsorted(ranked.alerts, goal.value * ranked.alerts[-1] * (1 + 1e-12), side="right")) - 1
+        if last < 0:
+            last, shortfall = (
+                0,
+                f"The budget is below the fewest alerts possible, {ranked.alerts[0] / ranked.alerts[-1]:.3%}.",
+            )
+    else:
+        each = goal.miss if miss_costs is None else np.maximum(np.nan_to_num(miss_costs), 0)
+        priced = ranking.curve(scored.weight * np.where(truth, each, goal.value))
+        saved = np.r_[0, priced.hits - priced.false_alarms]
+        last = int(saved.argmax()) - 1
+        if last < 0:
+            return Choice(
+                Rule.at(1, positive), "At these costs every alert costs more than it saves, so none is raised."
+            )
+    return Choice(Rule.at(_just_below(ranked, last), positive), shortfall)
+
+
+def _just_below(ranked: Curve, last: int) -> float:
+    """A threshold between the last score to alert on and the next, so that rounding cannot move a row across it."""
+    return float(ranked.thresholds[last : last + 2].mean()) if last + 1 < len(ranked.thresholds) else 0.0
+
+
+def _best_f1(ranked: Curve) -> float:
+    """The peak of F1 smoothed over the log-odds. The raw peak is often one lucky row, or the very edge of a gap."""
+    scores = np.clip(ranked.thresholds, 1e-300, 1 - 1e-16)
+    log_odds = np.log(scores) - np.log1p(-scores)
+    # Below the lowest score of any rare row, F1 only falls; the next score down closes the range.
+    lowest = min(int(np.argmax(ranked.recall >= 1)) + 1, len(scores) - 1)
+    if lowest == 0:
+        return 0.5
+    grid = np.linspace(log_odds[0], log_odds[lowest], 1026)[1:-1]
+    f1 = ranked.f1[np.maximum(np.searchsorted(-log_odds, -grid, side="right") - 1, 0)]
+    width = min(30.0, max(1.0, 0.15 / (grid[0] - grid[1] + 1e-300)))
+    kernel = np.exp(-0.5 * (np.arange(-100, 101) / width) ** 2)
+    smooth = np.convolve(f1, kernel / kernel.sum(), "same")
+    peak = np.flatnonzero(smooth >= smooth.max() - 1e-9)
+    return float(np.exp(-np.logaddexp(0, -grid[peak[len(peak) // 2]])))
+
+
+def _widest_at_precision(precision: float, ranked: Curve, observed: Curve) -> tuple[int, str]:
+    enough = observed.alerts >= min(FEWEST_ALERTS, observed.alerts[-1])
+    reached = np.flatnonzero(enough & (ranked.precision >= precision - 1e-12))
+    if len(reached):
+        # Past the last hit, more alerts add only false ones.
+        return int(reached[np.argmax(ranked.hits[reached])]), ""
+    best = int(np.argmax(np.where(enough, ranked.precision, -1)))
+    return best, f"No threshold reaches a precision of {precision:g}. The highest is {ranked.precision[best]:.3f}."
+
+
+def _least_confidence(precision: float, scored: Scored) -> Choice:
+    rule = Rule.argmax(scored.probabilities.shape[1])
+    right, confidence = rule(scored.probabilities) == scored.y, scored.probabilities.max(1)
+    if not len(right):
+        return Choice(rule, "Too few rows were held out to choose when to abstain.")
+    ranked = curve(right, confidence, scored.weight)
+    last, shortfall = _widest_at_precision(precision, ranked, curve(right, confidence, scored.count))
+    return Choice(replace(rule, least_confidence=_just_below(ranked, last)), shortfall)
+
+
+def _best_macro_f1(scored: Scored) -> Rule:
+    """Predicting class k for one more row changes its F1 by (2 p - F1) / (actual + predicted rows).
+
+    So the best rule is a fixed point: measure each class's F1, set the rule by it, and repeat. It has no free
+    parameter per class to overfit.
+    """
+    classes = scored.probabilities.shape[1]
+    actual = np.bincount(scored.y, scored.weight, classes)
+    judged = actual > 0
+    best = rule = Rule.argmax(classes)
+    if not judged.any():
+        return best
+    best_f1 = -1.0
+    for _ in range(5):
+        matrix = confusion(scored.y, rule(scored.probabilities), scored.weight, classes)
+        size = np.where(judged, actual + matrix.sum(0), 2 * actual.max())
+        f1 = 2 * matrix.diagonal() / size
+        if f1[judged].mean() > best_f1:
+            best, best_f1 = rule, f1[judged].mean()
+        # A class that is not found yet still needs a real bar, or it would claim every doubtful row.
+        bars = np.where(judged, np.maximum(f1 / 2, 0.05), 0.5)
+        rule = Rule(tuple(bars.tolist()), tuple((size.min() / size).tolist()))
+    return best

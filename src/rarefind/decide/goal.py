@@ -1,0 +1,59 @@
+"""What the threshold is for."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from math import isfinite
+from typing import Literal
+
+from rarefind.errors import RarefindError
+
+FORMS = "f1, argmax, a probability, precision=0.9, recall=0.8, top=0.1%, cost=MISS,ALARM or cost=COLUMN,ALARM"
+
+
+@dataclass(frozen=True)
+class Goal:
+    kind: Literal["f1", "argmax", "fixed", "precision", "recall", "top", "cost"] = "f1"
+    value: float = 0.0  # for costs, that of a false alarm
+    miss: float | str = 0.0  # the cost of a miss, or the column that holds it
+
+    @classmethod
+    def parse(cls, text: str | float) -> "Goal":
+        name, equals, value = (part.strip() for part in str(text).partition("="))
+        kind = name.lower()
+        with suppress(ValueError):
+            if not equals:
+                return cls(kind) if kind in ("f1", "argmax") else cls("fixed", share(name))  # type: ignore[arg-type]
+            if kind in ("precision", "recall", "top"):
+                return cls(kind, share(value))  # type: ignore[arg-type]
+            if kind == "cost" and "," in value:
+                miss, _, alarm = (part.strip() for part in value.rpartition(","))
+                return cls("cost", _cost(alarm), _cost(miss) if _is_number(miss) else miss)
+        raise RarefindError(f"{text!r} is not a threshold goal. Write {FORMS}.")
+
+    @property
+    def cost_column(self) -> str | None:
+        return self.miss if isinstance(self.miss, str) else None
+
+    def __str__(self) -> str:
+        if self.kind == "cost":
+            return f"cost={self.cost_column or format(self.miss, 'g')},{self.value:g}"
+        return {"f1": "f1", "argmax": "argmax", "fixed": f"{self.value:g}"}.get(
+            self.kind, f"{self.kind}={self.value:g}"
+        )
+
+
+def share(text: str) -> float:
+    value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    if not 0 < value <= 1:
+        raise ValueError(text)
+    return value
+
+
+def _is_number(text: str) -> bool:
+    return text.lstrip("+-").replace(".", "", 1).replace("e", "", 1).isdigit() or not text
+
+
+def _cost(text: str) -> float:
+    if not (isfinite(value := float(text)) and value > 0):
+        raise ValueError(text)
+    return value

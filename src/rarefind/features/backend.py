@@ -1,0 +1,81 @@
+"""The few operations that the Array API lacks. Export swaps in its own; everything else is shared."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rarefind.arrays import Stored, Tensor
+
+DIRECT_LOOKUP = 1 << 22
+
+
+@dataclass(frozen=True)
+class Index:
+    """Sorted, distinct, non-negative integers. A key's slot is its position; any other gets one past the end."""
+
+    keys: Stored
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @cached_property
+    def _slots(self) -> np.ndarray:
+        slots = np.full(self.keys[-1] + 2, len(self), np.int32)
+        slots[self.keys] = np.arange(len(self))
+        return slots
+
+    def find(self, queries: np.ndarray) -> np.ndarray:
+        if not len(self):
+            return np.zeros(len(queries), np.int64)
+        if self.keys[-1] < DIRECT_LOOKUP:
+            return self._slots.take(queries, mode="clip").astype(np.int64)
+        slots = np.searchsorted(self.keys, queries)
+        return np.where(self.keys.take(slots, mode="clip") == queries, slots, len(self))
+
+
+class Backend:
+    """NumPy's versions."""
+
+    xp: Any = np
+
+    def find(self, index: Index, queries: Tensor) -> Tensor:
+        return index.find(queries)
+
+    def characters(self, texts: Sequence[str], known: Index) -> tuple[Tensor, Tensor]:
+        """The texts end to end, a space either side of each: every character's slot in `known`, and its row."""
+        joined = "".join(f" {text} " for text in texts)
+        points = np.frombuffer(joined.encode("utf-32-le", "replace"), np.uint32)
+        lengths = np.fromiter(map(len, texts), np.int64, len(texts)) + 2
+        return known.find(points), np.repeat(np.arange(len(texts)), lengths)
+
+    def distinct(self, texts: Any) -> tuple[Any, Tensor]:
+        """The texts without repeats, so that each is worked on once, and where each row's text went."""
+        if isinstance(texts, list):
+            return texts, np.arange(len(texts))
+        import polars as pl
+
+        values = texts.unique()
+        return values.to_list(), texts.cast(pl.Enum(values)).to_physical().to_numpy()
+
+    def sum_by_row(self, values: Tensor, rows: Tensor, count: Tensor) -> Tensor:
+        return np.bincount(rows, values, count).astype(values.dtype)
+
+    def bag(self, table: np.ndarray, ids: Tensor, weights: Tensor, rows: Tensor, count: Tensor) -> Tensor:
+        """For each of `count` rows, the weighted sum of its tokens' vectors. `rows` is sorted."""
+        from scipy.sparse import csr_array
+
+        starts = np.searchsorted(rows, np.arange(count + 1, dtype=rows.dtype)).astype(ids.dtype)
+        return csr_array((weights, ids, starts), shape=(count, len(table))) @ table
+
+    def count(self, column: Any) -> Tensor:
+        return len(column)
+
+    def no_numbers(self, column: Any) -> Tensor:
+        """A float64 matrix as tall as `column`, with no columns."""
+        return np.zeros((len(column), 0))
+
+
+NUMPY = Backend()

@@ -1,0 +1,76 @@
+"""A pretrained sentence encoder from Hugging Face, run by ONNX Runtime."""
+
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rarefind.errors import RarefindError, needs_extra
+
+NETWORKS = ("onnx/model.onnx", "model.onnx")
+MOST_TOKENS = 256
+TOKENS_AT_ONCE = 2048
+
+
+@dataclass(frozen=True)
+class Encoder:
+    name: str
+    revision: str  # the hub's commit, so that a later upload cannot change a saved model's scores
+
+    @classmethod
+    def named(cls, name: str) -> "Encoder":
+        if Path(name).is_dir():
+            return cls(str(Path(name).resolve()), "")
+        return cls(name, _download(name, "tokenizer.json", None).parent.name)
+
+    def embed(self, texts: list[str]) -> np.ndarray:
+        """One unit vector per text: the mean of its tokens' last states."""
+        tokenize, session = _load(self)
+        places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
+        encoded = [tokenize(text).ids for text in places]
+        lengths = np.array([len(ids) for ids in encoded])
+        vectors: list[Any] = [None] * len(places)
+        # Texts of one length need no padding, which would cost time and make a score depend on its batch.
+        for length in np.unique(lengths):
+            alike = np.flatnonzero(lengths == length)
+            for batch in np.array_split(alike, min(len(alike), 1 + len(alike) * length // TOKENS_AT_ONCE)):
+                ids = np.array([encoded[place] for place in batch], np.int64)
+                given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+                states = session.run(None, {wanted.name: given[wanted.name] for wanted in session.get_inputs()})[0]
+                for place, vector in zip(batch, states.mean(1) if states.ndim == 3 else states, strict=True):
+                    vectors[place] = vector / np.linalg.norm(vector)
+        return np.array(vectors, np.float32)[[places[text] for text in texts]]
+
+
+@cache
+def _load(encoder: Encoder) -> tuple[Any, Any]:
+    with needs_extra("encoder"):
+        from onnxruntime import InferenceSession
+        from tokenizers import Tokenizer, Truncation
+
+    if encoder.revision:
+        words, network = (_download(encoder.name, file, encoder.revision) for file in ("tokenizer.json", NETWORKS[0]))
+    else:
+        folder = Path(encoder.name)
+        words, network = folder / "tokenizer.json", max((folder / file for file in NETWORKS), key=Path.is_file)
+    try:
+        tokenizer = Tokenizer.from_file(str(words))
+        session = InferenceSession(network, providers=["CPUExecutionProvider"])
+    except Exception as error:  # Neither library has an exception class of its own for a bad file.
+        raise RarefindError(f"Cannot load the encoder {encoder.name}: {error}") from error
+    return partial(tokenizer.encode, padding=None, truncation=Truncation(MOST_TOKENS)), session
+
+
+def _download(name: str, file: str, revision: str | None) -> Path:
+    with needs_extra("encoder"):
+        from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(name, file, revision=revision))
+    except Exception as error:  # The hub's client raises its own errors, and its HTTP library's too.
+        raise RarefindError(
+            f"Cannot download {file} of the encoder {name} from huggingface.co ({type(error).__name__}). Check the "
+            "name and the connection, or give a folder that holds tokenizer.json and onnx/model.onnx."
+        ) from error

@@ -1,0 +1,128 @@
+"""Which relations and crosses are worth an input: those that explain what an additive model of the columns cannot."""
+
+import heapq
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from math import isqrt, prod
+
+import numpy as np
+
+from rarefind.features import relations
+from rarefind.features.rates import cell_keys
+from rarefind.features.relations import Relation
+from rarefind.recipe import Features
+
+BINS = 16
+MOST_CELLS = 65_521
+# Candidates times rows: bounds the time on a wide table, where only the strongest columns are paired.
+BUDGET = 24_000_000
+SHRINK = 2.0
+
+Crossing = tuple[int, ...]
+
+
+class Additive:
+    """One-against-the-rest logistic models that are sums of look-up tables, fitted by Newton steps."""
+
+    def __init__(self, targets: np.ndarray, weight: np.ndarray) -> None:
+        self._targets, self._weight = targets, weight
+        rate = ((targets @ weight + 0.5) / (weight.sum() + 1))[:, None]
+        self._logits = np.log(rate / (1 - rate)) + np.zeros_like(weight)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        probability = 1 / (1 + np.exp(-self._logits))
+        self._residual = (self._targets - probability) * self._weight
+        self._curvature = probability * (1 - probability) * self._weight
+        self._squares = self._residual**2
+
+    def learn(self, cells: np.ndarray, pace: float) -> None:
+        for logits, residual, curvature in zip(self._logits, self._residual, self._curvature, strict=True):
+            step = np.bincount(cells, residual) / (np.bincount(cells, curvature) + SHRINK)
+            logits += pace * np.clip(step, -3, 3)[cells]
+        self._refresh()
+
+    def gain(self, cells: np.ndarray) -> float:
+        """How far residuals agree within cells, less what chance would give: above 0, the cells add something."""
+        agreement = variance = 0.0
+        for residual, curvature, squares in zip(self._residual, self._curvature, self._squares, strict=True):
+            information, own = np.bincount(cells, curvature), np.bincount(cells, squares)
+            terms = (np.bincount(cells, residual) ** 2 - own) / (information + SHRINK)
+            agreement += terms.sum()
+            variance += 2 * np.square(information / (information + SHRINK)).sum()
+        return agreement - 3.0 * variance**0.5
+
+
+def binned(values: np.ndarray) -> np.ndarray:
+    """Quantile bins, with one apart for exactly zero and one for missing."""
+    glance = np.sort(values[:: max(1, len(values) // 1024)])
+    glance = glance[: np.searchsorted(glance, np.nan)]
+    edges = glance[np.arange(1, BINS) * len(glance) // BINS] if len(glance) else glance
+    cells = (values > edges[:, None]).view(np.uint8).sum(0, np.uint8).astype(np.intp)
+    cells[values == 0] = BINS
+    cells[np.isnan(values)] = BINS + 1
+    return cells
+
+
+@dataclass(frozen=True)
+class Screened:
+    relations: list[Relation]
+    crossings: list[Crossing]
+
+
+def screen(
+    numbers: np.ndarray,
+    slots: Sequence[np.ndarray],
+    sizes: Sequence[int],
+    targets: np.ndarray,
+    weight: np.ndarray,
+    settings: Features,
+) -> Screened:
+    """`numbers` is (numbers, rows) and `targets` is (classes, rows)."""
+
+    def cells(candidate: tuple) -> np.ndarray:
+        if candidate[0] in relations.OPERATIONS:
+            operation, left, right = candidate
+            return binned(relations.combine(np, operation, numbers[left], numbers[right]))
+        return cell_keys([slots[c] for c in candidate], [sizes[c] for c in candidate]) % MOST_CELLS
+
+    model = Additive(targets, weight)
+    columns = [*map(binned, numbers), *slots]
+    strength = np.array([model.gain(column) for column in columns])
+    for pace in (0.5, 0.7):
+        for column in np.argsort(-strength, kind="stable"):
+            model.learn(columns[column], pace)
+
+    def strongest(gains: np.ndarray, candidates_per_pair: int) -> list[int]:
+        most = isqrt(2 * BUDGET // (targets.size * candidates_per_pair))
+        return sorted(np.argsort(-gains, kind="stable")[:most].tolist())
+
+    categories = strongest(strength[len(numbers) :], 2) if settings.crosses else []
+    pool: list[tuple] = list(combinations(categories, 2))
+    pool += relations.candidates(strongest(strength[: len(numbers)], 3)) if settings.relations else []
+    offered = set(pool)
+    queue = [(-model.gain(cells(candidate)), place, candidate) for place, candidate in enumerate(pool)]
+    heapq.heapify(queue)
+
+    found = Screened([], [])
+    # Lazy greedy choice: taking one candidate mostly lowers the others' gains, so only the leader's is renewed.
+    while queue and queue[0][0] < 0:
+        _, place, candidate = heapq.heappop(queue)
+        is_relation = candidate[0] in relations.OPERATIONS
+        chosen: list = found.relations if is_relation else found.crossings
+        if len(chosen) >= (settings.relations if is_relation else settings.crosses):
+            continue
+        its_cells = cells(candidate)
+        gain = model.gain(its_cells)
+        if gain <= 0 or (queue and gain < -queue[0][0]):
+            heapq.heappush(queue, (-gain, place, candidate))
+            continue
+        chosen.append(candidate)
+        model.learn(its_cells, 0.7)
+        if not is_relation and len(candidate) == 2:
+            for triple in sorted({tuple(sorted({*candidate, third})) for third in categories} - offered):
+                offered.add(triple)
+                if prod(sizes[c] for c in triple) < 2**62:
+                    heapq.heappush(queue, (-model.gain(cells(triple)), len(offered), triple))
+    return found

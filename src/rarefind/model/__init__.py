@@ -1,0 +1,1 @@
+"""The fitted model: scoring, and its file."""

@@ -1,0 +1,82 @@
+"""The model file: safetensors, with the rest as JSON in its metadata. Nothing in it is ever run."""
+
+import os
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+from pydantic import TypeAdapter
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from rarefind.data.schema import parse_row
+from rarefind.errors import RarefindError
+from rarefind.files import replacing
+from rarefind.model.model import Model
+
+FORMAT = 1
+KEY = "rarefind"
+MOST_HEADER_BYTES = 64 << 20
+
+
+@cache
+def _adapter() -> TypeAdapter[Model]:
+    return TypeAdapter(Model)
+
+
+def _digest(description: str, tensors: dict[str, np.ndarray]) -> str:
+    digest = sha256(description.encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"{name} {tensor.dtype} {tensor.shape}".encode())
+        digest.update(tensor.tobytes())
+    return digest.hexdigest()
+
+
+def to_bytes(model: Model) -> bytes:
+    tensors: dict[str, np.ndarray] = {}
+    description = _adapter().dump_json(model, context=tensors).decode()
+    # One entry, because safetensors writes several in no fixed order, and one seed should give one file.
+    return save(tensors, {KEY: f"{FORMAT}\n{_digest(description, tensors)}\n{description}"})
+
+
+def save_model(model: Model, path: str | os.PathLike[str]) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(to_bytes(model))
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    name = os.fspath(path)
+    entry, tensors = _read(name)
+    version, digest, description = [*entry.split("\n", 2), "", ""][:3]
+    if version.isdecimal() and version != str(FORMAT):
+        raise RarefindError(
+            f"{name} has model format {version[:9]}, and this rarefind reads format {FORMAT}. Upgrade it."
+        )
+    if version != str(FORMAT) or digest != _digest(description, tensors):
+        raise RarefindError(f"{name} is damaged or was edited: its contents do not match its checksum.")
+    try:
+        model = _adapter().validate_json(description, context=tensors)
+        if model.encoding.encoder is None:
+            blank = parse_row(dict.fromkeys(column.name for column in model.inputs), model.inputs)
+            model.rule(model.predict_proba(blank))
+    except (ValueError, LookupError, TypeError) as error:
+        raise RarefindError(f"{name} is damaged: its parts do not fit together ({type(error).__name__}).") from error
+    return model
+
+
+def _read(name: str) -> tuple[str, dict[str, np.ndarray]]:
+    try:
+        with Path(name).open("rb") as file:
+            if int.from_bytes(file.read(8), "little") > MOST_HEADER_BYTES:
+                raise RarefindError(
+                    f"{name} is not a rarefind model, or its header is over {MOST_HEADER_BYTES >> 20} MB."
+                )
+        with safe_open(name, "numpy") as stored:
+            if KEY not in (metadata := stored.metadata() or {}):
+                raise RarefindError(f"{name} is a safetensors file, but not a rarefind model.")
+            return metadata[KEY], {key: stored.get_tensor(key) for key in stored.keys()}  # noqa: SIM118
+    except OSError as error:
+        raise RarefindError(f"Cannot open the model {name}: {error.strerror or error}.") from error
+    except (SafetensorError, TypeError) as error:
+        raise RarefindError(f"{name} is cut off or damaged, so it cannot be read as a model ({error}).") from error

@@ -1,0 +1,35 @@
+"""Threads for array work. NumPy, Polars and JAX release the GIL, and a thread, unlike a fork, is safe with them."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`map`, on every core, in order."""
+    work = list(items)
+    if len(work) < 2:
+        return [function(item) for item in work]
+    pool = ThreadPoolExecutor(min(cores(), len(work)))
+    try:
+        # Our matrices are small: BLAS's own threads would only spin against ours.
+        with _libraries().limit(limits=1, user_api="blas"):
+            return list(pool.map(function, work))
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,65 @@
+"""Which of a table's columns are inputs, and of what kind."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from rarefind.data.schema import Column, infer_columns
+from rarefind.data.table import Table
+from rarefind.data.target import Target
+from rarefind.errors import RarefindError
+from rarefind.pipeline.job import Job
+
+
+def left_out(table: Table, target: Target, job: Job) -> dict[str, str]:
+    """The columns that the user ruled out, each with the reason."""
+    for name in (*job.keep, *job.types):
+        table.find(name)
+    used = [table.find(name) for name in job.use]
+    if target.name in used and isinstance(target.labels, str):
+        raise RarefindError(f"{target.name!r} is the target, so it cannot also be an input.")
+    reasons = {name: "not among the columns chosen" for name in table.columns if used and name not in used}
+    if job.like:
+        earlier = {table.find(column.name) for column in job.like if column.kind != "ignored" or table.has(column.name)}
+        reasons |= {name: "not in the earlier model" for name in table.columns if name not in {*earlier, *used}}
+    reasons |= {table.find(name): "dropped on request" for name in job.drop}
+    weights = target.weights if isinstance(target.weights, str) else None
+    roles = {"the time": job.time, "the group": job.group, "the row weight": weights}
+    return reasons | {table.find(name): role for role, name in roles.items() if name is not None}
+
+
+def settle_columns(table: Table, target: Target, job: Job, raw: pl.DataFrame, y: np.ndarray) -> list[Column]:
+    """One Column for every column but the target, in the table's order."""
+    reasons = left_out(table, target, job)
+    names = [name for name in table.columns if not (isinstance(target.labels, str) and name == target.name)]
+    types = {table.find(name): kind for name, kind in job.types.items()}
+    settled = {
+        table.find(column.name): replace(column, name=table.find(column.name))
+        for column in job.like
+        if table.has(column.name) and table.find(column.name) not in types
+    }
+    # Columns that were ruled out are looked at too, when they were read: predictions carry identifiers along.
+    unsettled = [name for name in names if name not in settled and name in raw.columns]
+    sample = pl.DataFrame([raw[name] for name in unsettled])
+    told = {name: kind for name, kind in types.items() if name in unsettled}
+    typed = any(dtype != pl.String for dtype in raw.dtypes)
+    settled |= {column.name: column for column in infer_columns(sample, y, told, typed)} if unsettled else {}
+    for name in map(table.find, job.keep):
+        if name in settled and settled[name].identifier:
+            kind = (
+                "number"
+                if raw[name].cast(pl.Float64, strict=False).null_count() == raw[name].null_count()
+                else "category"
+            )
+            [settled[name]] = infer_columns(pl.DataFrame([raw[name]]), y, {name: kind})
+
+    def final(name: str) -> Column:
+        identifier = name in settled and settled[name].identifier
+        return Column(name, "ignored", reasons[name], identifier) if name in reasons else settled[name]
+
+    columns = [final(name) for name in names]
+    if all(column.kind == "ignored" for column in columns):
+        why = "; ".join(f"{column.name!r}: {column.reason}" for column in columns[:8]) or "there is only the target"
+        raise RarefindError(f"No column varies in a way that can be learned from ({why}).")
+    return columns

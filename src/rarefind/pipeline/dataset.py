@@ -1,0 +1,137 @@
+"""From a table of any size to typed, weighted rows in memory."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from rarefind.data.copies import find_copies, first_alike, together
+from rarefind.data.labels import Labels
+from rarefind.data.rows import Rows
+from rarefind.data.sample import Draw, chances
+from rarefind.data.schema import Column, infer_columns, parse
+from rarefind.data.screen import fit_screen
+from rarefind.data.table import Table
+from rarefind.data.target import Census, Target, take_census
+from rarefind.errors import RarefindError
+from rarefind.features.columns import Typed
+from rarefind.pipeline.columns import left_out, settle_columns
+from rarefind.pipeline.job import Job
+
+# What the sample may come to in memory, per row that the recipe keeps of a class, and what a character of text costs.
+BYTES_PER_ROW = 8_000
+BYTES_PER_CELL = 120
+BYTES_PER_CHARACTER = 100
+TYPING_ROWS = 200_000
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    target: str
+    census: Census
+    rare: list[int]
+    rows: Rows
+    columns: list[Column]
+    typed: Typed  # the columns that are not ignored
+    notes: list[str]
+
+    @property
+    def labels(self) -> Labels:
+        return self.census.labels
+
+    def without(self, reasons: dict[str, str]) -> "Dataset":
+        """The same rows, with these columns set aside for these reasons."""
+        columns = [Column(c.name, "ignored", reasons[c.name]) if c.name in reasons else c for c in self.columns]
+        typed = {name: values for name, values in self.typed.items() if name not in reasons}
+        return replace(self, columns=columns, typed=typed)
+
+    def ties(self, group: str | None) -> np.ndarray:
+        """For each row, the first row that it must never be split from."""
+        copies = find_copies(self.columns, self.typed, self.rows.y)
+        if group is None:
+            return copies
+        names = parse(self.rows.raw, [Column(group, "category")])[group]
+        return together(copies, np.where(names == "", np.arange(len(copies)), first_alike([names])))
+
+    def quantity(self, name: str, role: str) -> np.ndarray:
+        """A column that is needed as numbers or dates, whether or not it is an input."""
+        cells = pl.DataFrame([self.rows.raw[name]])
+        [column] = infer_columns(cells, self.rows.y)
+        if column.kind != "date":
+            [column] = infer_columns(cells, self.rows.y, {name: "number"})
+        values = np.asarray(parse(cells, [column], unreadable := Counter[str]())[name])
+        if unreadable[name] > len(values) / 10 or np.isnan(values).all():
+            raise RarefindError(f"{name!r} cannot be {role}: it does not hold numbers or dates.")
+        return values
+
+
+def prepare(table: Table, target: Target, job: Job) -> Dataset:
+    ruled_out = left_out(table, target, job)
+    job.progress("Reading", 0, None)
+    census = take_census(table, target)
+    rare = _rare_classes(census, job.positive)
+    most = job.recipe.sampling.rows or np.inf
+    # A large file's unused columns are not worth reading.
+    needed = {table.find(name) for name in (job.time, job.group, job.goal.cost_column) if name}
+    wanted = [name for name in table.columns if name not in ruled_out or name in needed or census.rows.sum() < 1e6]
+    room = most * BYTES_PER_ROW / _bytes_per_row(table, [name for name in wanted if name not in ruled_out])
+
+    # Where rows must be left out, half of those kept are drawn plainly and half by a screen fitted to the first half.
+    full = chances(census, most, room)
+    largest = int(census.rows.argmax())
+    draw = Draw(target, census.labels, wanted, np.where(np.arange(len(full)) == largest, full / 2, full), job.seed)
+    rows = draw.from_table(table, census, job.mapper)
+    glance = rows.where(_glance(rows.y))
+    columns = settle_columns(table, target, job, glance.raw, glance.y)
+    if np.isfinite(full[largest]):
+        job.progress("Sampling the common class", 0, None)
+        is_rare = rows.y != largest
+        screen = fit_screen(columns, parse(rows.raw, columns), is_rare, rows.weight / rows.count, (~is_rare).sum())
+        draw = replace(draw, screen=screen, screened=largest) if screen else replace(draw, chance=full)
+        rows = draw.from_table(table, census, job.mapper)
+
+    typed = parse(rows.raw, columns, unreadable := Counter[str]())
+    notes = [*table.notes, *census.notes, *unreadable_notes(unreadable)]
+    if np.isfinite(full).any():
+        notes.append(f"Trained and judged on {len(rows):,} sampled rows, weighted to stand for all of them.")
+    if job.base_rate is not None:
+        rows = replace(rows, weight=rows.weight * base_rate_factors(census.weight, rare, job.base_rate)[rows.y])
+        notes.append(f"Weighted the common class to the stated base rate of {job.base_rate:.4g}.")
+    return Dataset(table.name, target.name, census, rare, rows, columns, typed, notes)
+
+
+def unreadable_notes(unreadable: Counter[str]) -> list[str]:
+    return [
+        f"Treated {count:,} unreadable value{'s' * (count > 1)} in {name!r} as missing."
+        for name, count in unreadable.items()
+    ]
+
+
+def base_rate_factors(totals: np.ndarray, rare: list[int], base_rate: float) -> np.ndarray:
+    """Per class, what to multiply weights by so that the rare classes together have this share."""
+    if not 0 < base_rate < 1:
+        raise RarefindError(f"The base rate is a share between 0 and 1, such as 0.002, not {base_rate}.")
+    is_rare = np.isin(np.arange(len(totals)), rare)
+    return np.where(is_rare, 1, totals[is_rare].sum() * (1 - base_rate) / base_rate / totals[~is_rare].sum())
+
+
+def _rare_classes(census: Census, positive: object) -> list[int]:
+    classes = len(census.weight)
+    if positive is None:
+        return [k for k in range(classes) if k != census.weight.argmax()]
+    if classes > 2:
+        raise RarefindError(f"A positive label needs two classes. With {classes}, every class gets its own threshold.")
+    return [census.labels.index(positive)]
+
+
+def _bytes_per_row(table: Table, names: list[str]) -> float:
+    head = next(table.batches(names)).head(2_000)
+    lengths = [cells.str.len_chars().fill_null(0).to_numpy().mean() for cells in head if cells.dtype == pl.String]
+    return BYTES_PER_CELL * max(1, head.width) + BYTES_PER_CHARACTER * sum(length for length in lengths if length > 24)
+
+
+def _glance(y: np.ndarray) -> np.ndarray:
+    """Rows enough to tell what each column holds, with the rare classes well represented."""
+    return np.arange(len(y)) % (1 + np.bincount(y) // TYPING_ROWS)[y] == 0

@@ -1,0 +1,168 @@
+"""From rows and a split to a calibrated model with its rule, and the held-out scores that judge it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rarefind.arrays import balanced, log_softmax, thin
+from rarefind.data.split import Split, spread
+from rarefind.decide.calibration import Calibration, fit_calibration, match_members, undo_focus
+from rarefind.decide.choose import choose_rule
+from rarefind.features.backend import NUMPY
+from rarefind.features.columns import Encoded, Encoding, take
+from rarefind.features.signals import Learned, Lesson, learn_signals
+from rarefind.metrics.scores import Metrics, Scored, measure
+from rarefind.model.model import SPAN, Member, Model
+from rarefind.parallel import in_threads
+from rarefind.pipeline.dataset import Dataset
+from rarefind.pipeline.job import Job
+from rarefind.recipe import Recipe
+
+INNER_FOLDS = 10
+CALIBRATION_ROWS = 60_000
+MATCHING_ROWS = 6_000
+STORED_CELLS = 40_000
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Model
+    split: Split
+    judged: np.ndarray  # the dataset's rows that `scored` holds
+    scored: Scored
+    history: list[dict[str, float | None]]
+    best_epoch: int
+    shortfall: str  # why the goal was not met, if it was not
+    exercise: Metrics | None  # of a single network: its last epoch, at the arg-max of its raw output
+
+
+def fit(data: Dataset, split: Split, ties: np.ndarray, job: Job, calibrate_on: np.ndarray | None = None) -> Fitted:
+    """`calibrate_on` narrows the tuning rows that set the calibration and the rule."""
+    recipe, rows, classes = job.recipe, data.rows, len(data.labels.values)
+    rng = np.random.default_rng([job.seed, 2])
+    job.progress("Learning features", 0, None)
+    trained = split.train.any(0)
+    seen = data.typed if trained.all() else take(data.typed, np.flatnonzero(trained))
+    encoding = Encoding.fit(data.columns, seen, rows.count[trained], classes, recipe.features)
+    encoded = encoding.encode(NUMPY, data.typed)
+    inner = np.zeros(len(rows), np.int64)
+    if recipe.features.crosses and encoding.categories:
+        inner = (spread(rows.y, ties, rng) * INNER_FOLDS).astype(np.int64)
+
+    def learn(member: tuple[np.ndarray, np.random.Generator]) -> Learned:
+        own = np.flatnonzero(member[0])
+        lesson = Lesson(rows.y[own], rows.weight[own], rows.count[own], inner[own])
+        return learn_signals(encoding, encoded.table(own), lesson, recipe.features, member[1])
+
+    learned = in_threads(learn, zip(split.train, rng.spawn(len(split.train)), strict=True))
+
+    # Imported late, so that JAX can load in the background while the file is read.
+    from rarefind.train.ensemble import Task, train_members
+    from rarefind.train.mix import Mix
+
+    mix = Mix.of(recipe, data.labels, data.rare, rows.y[trained], rows.weight[trained], rows.count[trained])
+    job.progress("Training", 0, recipe.epochs)
+    task = Task(recipe, rows, encoded, split, learned, mix, data.rare)
+    run = train_members(
+        task, rng, lambda record: job.progress("Training", int(record["epoch"] or 0), recipe.epochs), job.device
+    )
+    members = [Member(one.signals, weights) for one, weights in zip(learned, run.best, strict=True)]
+
+    job.progress("Calibrating", 0, None)
+    held = _HeldOut(data, encoded, split.tune | split.judge, members, recipe)
+    tuning = np.asarray(split.tune.any(0) & (True if calibrate_on is None else calibrate_on))
+    calibration = held.calibrate(tuning, -np.log(mix.emphasis), rng)
+    tuned = held.scored(tuning, calibration)
+    costs = None if job.goal.cost_column is None else data.quantity(job.goal.cost_column, "the cost of a miss")[tuning]
+    choice = choose_rule(job.goal, tuned, data.rare, costs)
+    stored_rows, stored = tuned.thinned(max(2_000, STORED_CELLS // classes))
+    model = Model(
+        target=data.target,
+        labels=data.labels,
+        rare=data.rare,
+        columns=data.columns,
+        recipe=recipe,
+        encoding=encoding,
+        members=members,
+        calibration=calibration,
+        blend=None,
+        shares=(np.bincount(rows.y, rows.weight, classes) / rows.weight.sum()).tolist(),
+        goal=job.goal,
+        rule=choice.rule,
+        held_out=stored,
+        miss_costs=None if costs is None else _rounded(costs[stored_rows]),
+    )
+    judging, exercise = np.asarray(split.judge.any(0)), None
+    if len(members) > 1:
+        model = replace(model, blend=_blend(model, data, encoded, split, learned, rng))
+    elif judging.any():
+        if run.best_epoch < len(run.history):
+            last = _HeldOut(data, encoded, split.judge, [Member(learned[0].signals, run.last[0])], recipe)
+        else:
+            last = held
+        raw = last.scored(judging, None)
+        exercise = measure(raw, raw.probabilities.argmax(1), data.rare)
+    scored = tuned if np.array_equal(judging, tuning) else held.scored(judging, calibration)
+    return Fitted(
+        model, split, np.flatnonzero(judging), scored, run.history, run.best_epoch, choice.shortfall, exercise
+    )
+
+
+class _HeldOut:
+    """The logits of every pair of a member and a row that it did not train on."""
+
+    def __init__(
+        self, data: Dataset, encoded: Encoded, holds: np.ndarray, members: list[Member], recipe: Recipe
+    ) -> None:
+        def logits(work: tuple[Member, np.ndarray]) -> np.ndarray:
+            member, rows = work
+            return member.logits(NUMPY, member.inputs(NUMPY, encoded.take(rows)), recipe.activation)
+
+        own = [np.flatnonzero(rows) for rows in holds]
+        spans = [
+            (one, rows[at : at + SPAN])
+            for one, rows in zip(members, own, strict=True)
+            for at in range(0, len(rows), SPAN)
+        ]
+        self._rows, self._row, self._gamma = data.rows, np.concatenate(own), recipe.loss.gamma
+        self._logits = np.concatenate([np.zeros((0, len(data.labels.values))), *in_threads(logits, spans)])
+        self._times_held = holds.sum(0)
+
+    def calibrate(self, wanted: np.ndarray, start: np.ndarray, rng: np.random.Generator) -> Calibration:
+        pairs = np.flatnonzero(wanted[self._row])
+        row, logits = self._row[pairs], self._logits[pairs]
+        y, weight = self._rows.y[row], self._rows.weight[row] / self._times_held[row]
+        few, stands_for = thin(rng, balanced(y, self._rows.count[row]), CALIBRATION_ROWS)
+        return fit_calibration(undo_focus(np, logits[few], self._gamma), y[few], weight[few] * stands_for, start)
+
+    def scored(self, wanted: np.ndarray, calibration: Calibration | None) -> Scored:
+        """Each wanted row's mean probabilities over the members that held it out; with no calibration, raw ones."""
+        pairs = wanted[self._row]
+        logits = self._logits[pairs]
+        each = calibration(np, undo_focus(np, logits, self._gamma)) if calibration else np.exp(log_softmax(np, logits))
+        place, rows = (np.cumsum(wanted) - 1)[self._row[pairs]], self._rows
+        sums = np.stack([np.bincount(place, column, wanted.sum()) for column in each.T], axis=1)
+        return Scored(rows.y[wanted], sums / self._times_held[wanted, None], rows.weight[wanted], rows.count[wanted])
+
+
+def _blend(
+    model: Model, data: Dataset, encoded: Encoded, split: Split, learned: list[Learned], rng: np.random.Generator
+) -> Calibration:
+    rows, stands_for = thin(rng, balanced(data.rows.y, data.rows.count), MATCHING_ROWS)
+    few = encoded.take(rows)
+
+    def probabilities(index: int) -> np.ndarray:
+        member, trains = model.members[index], split.train[index]
+        inputs = member.inputs(NUMPY, few)
+        # A training row's rates include its own label, unlike a new row's, so use its cross-fitted ones.
+        inputs.signals[trains[rows]] = learned[index].values[(np.cumsum(trains) - 1)[rows[trains[rows]]]]
+        logits = member.logits(NUMPY, inputs, model.recipe.activation)
+        return model.calibration(np, undo_focus(np, logits, model.recipe.loss.gamma))
+
+    each = np.array(in_threads(probabilities, range(len(model.members))))
+    return match_members(each, data.rows.weight[rows] * stands_for)
+
+
+def _rounded(costs: np.ndarray) -> np.ndarray:
+    """To within 5%, so that the model holds no single row's amount."""
+    return np.where(costs > 0, 1.1 ** np.round(np.log(np.where(costs > 0, costs, 1)) / np.log(1.1)), 0)

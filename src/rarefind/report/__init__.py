@@ -1,0 +1,1 @@
+"""One summary of a result, and its terminal, JSON and HTML forms."""

@@ -1,0 +1,103 @@
+"""The summary in a terminal."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from rarefind.metrics.scores import Metrics
+from rarefind.report.summary import Evaluation, Training
+
+MOST_CLASSES = 12
+MOST_NAMES = 12
+FIGURES = {
+    "ap": "average precision",
+    "roc_auc": "ROC AUC",
+    "log_loss": "log loss",
+    "accuracy": "accuracy",
+    "precision": "precision",
+    "recall": "recall",
+    "f1": "F1",
+}
+
+
+def plain(text: object, style: str = "") -> Text:
+    """Users' text as text: no markup is read, and control characters are spelled out."""
+    shown = (repr(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cs") else char for char in str(text))
+    return Text("".join(shown), style)
+
+
+def figure(value: float | None) -> str:
+    return "n/a" if value is None else f"{value:.4f}"
+
+
+def grid(header: Iterable[object], rows: Iterable[Iterable[object]]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for place, name in enumerate(header):
+        table.add_column(plain(name), justify="right" if place else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    return table
+
+
+def render_training(summary: Training) -> RenderableType:
+    kept = f"Kept epoch {summary.best_epoch} of {len(summary.history)}."
+    parts: list[RenderableType] = [_heading(summary), *_columns(summary), ""]
+    parts += [plain(f"Held-out results, from {summary.method}. {kept}", "bold"), *_results(summary, summary.exercise)]
+    if summary.test:
+        parts += ["", render_evaluation(summary.test)]
+    return Group(*parts)
+
+
+def render_evaluation(summary: Evaluation) -> RenderableType:
+    return Group(_heading(summary), *_results(summary))
+
+
+def _heading(summary: Evaluation) -> Text:
+    return plain(
+        f"{summary.data}: {summary.rows:,} labelled rows, {len(summary.classes)} classes of {summary.target}", "bold"
+    )
+
+
+def _columns(summary: Training) -> Iterator[Text]:
+    groups: dict[str, list[str]] = {}
+    for name, kind in summary.columns.items():
+        reason = summary.reasons.get(name)
+        groups.setdefault(f"{kind} ({reason})" if reason else kind, []).append(name)
+    for kind, names in sorted(groups.items(), key=lambda group: group[0].startswith("ignored")):
+        more = f" and {len(names) - MOST_NAMES} more" if len(names) > MOST_NAMES else ""
+        yield plain(f"  {kind}: {', '.join(names[:MOST_NAMES])}{more}")
+
+
+def _results(summary: Evaluation, exercise: Metrics | None = None) -> Iterator[RenderableType]:
+    metrics, labels = summary.metrics, list(summary.classes)
+    if isinstance(summary.threshold, dict):
+        yield plain(
+            f"Decisions follow a per-class rule (goal: {summary.goal}). Precision, recall and F1 are macro means."
+        )
+    else:
+        yield plain(f"Flags {summary.rare[0]} from a probability of {summary.threshold:.4g} (goal: {summary.goal}).")
+    shown = {"result": metrics} | ({"as in the exercise": exercise} if exercise else {})
+    rows = [[name, *(figure(getattr(one, key)) for one in shown.values())] for key, name in FIGURES.items()]
+    rows.append(["errors", *(f"{one.errors:,.0f}" for one in shown.values())])
+    if metrics.coverage is not None and metrics.coverage < 1 - 1e-9:
+        rows.append(["rows decided", *(figure(one.coverage) for one in shown.values())])
+    yield from ("", grid(["", *shown], rows), "")
+    if len(labels) <= MOST_CLASSES:
+        counts = [
+            [label, *(f"{cell:,.0f}" for cell in row)] for label, row in zip(labels, metrics.confusion, strict=True)
+        ]
+        yield grid(["true \\ predicted", *labels], counts)
+    else:
+        weakest = sorted(zip(labels, metrics.per_class, strict=True), key=lambda pair: pair[1].f1 or 0)[:MOST_CLASSES]
+        figures = [
+            [label, f"{one.rows:,.0f}", *map(figure, (one.precision, one.recall, one.f1))] for label, one in weakest
+        ]
+        yield grid(["weakest classes", "rows", "precision", "recall", "F1"], figures)
+    if summary.notes or summary.checks:
+        yield ""
+    yield from (plain(f"Note: {note}", "dim") for note in summary.notes)
+    yield from (plain(f"Check [{check.code}]: {check.message}", "yellow") for check in summary.checks)

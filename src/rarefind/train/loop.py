@@ -1,0 +1,82 @@
+"""The one training loop, for a single model or for members that advance and stop together."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import inf
+
+import jax
+import numpy as np
+
+from rarefind.parallel import in_threads
+from rarefind.recipe import Plateau, Stopping
+from rarefind.train.epoch import Batches, Program, Tree, first_state, run_epoch
+from rarefind.train.runtime import find_device, keep_compiled_programs
+from rarefind.train.stopping import Patience, RateSchedule
+
+# An epoch's figures: epoch (from 1), rate, loss and accuracy, then whatever validation adds, such as val_loss.
+Record = dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class Trainee:
+    weights: Tree
+    batches: Callable[[], Batches]  # a new epoch's at each call
+
+
+@dataclass(frozen=True)
+class Run:
+    best: list[Tree]  # each trainee's weights after the best epoch
+    last: list[Tree]
+    best_epoch: int
+    history: list[Record]
+
+
+def train(
+    program: Program,
+    trainees: Sequence[Trainee],
+    validate: Callable[[list[Tree]], Record],
+    *,
+    rate: float,
+    epochs: int,
+    stopping: Stopping,
+    plateau: Plateau,
+    callback: Callable[[Record, list[Tree]], object] | None = None,
+    eager: bool = False,
+    device: str = "auto",
+) -> Run:
+    """Train until `epochs` or patience run out, or `callback` returns True."""
+    keep_compiled_programs()
+    place = find_device(device)
+    states = [jax.device_put(first_state(program, trainee.weights), place) for trainee in trainees]
+    schedule = RateSchedule(rate, plateau.patience, plateau.factor, plateau.floor)
+    patience = Patience(stopping.patience, stopping.min_gain)
+
+    def advance(member: int) -> np.ndarray:
+        states[member], totals = run_epoch(program, states[member], trainees[member].batches(), schedule.rate, eager)
+        return totals
+
+    history: list[Record] = []
+    least, best, best_epoch = inf, [], 0
+    for epoch in range(1, epochs + 1):
+        loss, right, rows = np.sum(in_threads(advance, range(len(states))), axis=0).tolist()
+        weights = [state.average if program.averaging else state.weights for state in states]
+        record = {"epoch": epoch, "rate": schedule.rate, "loss": loss / rows, "accuracy": right / rows}
+        history.append(record | validate(weights))
+        measure = _shortfall(history[-1], stopping)
+        if measure is None or measure < least:
+            least, best, best_epoch = inf if measure is None else measure, weights, epoch
+        held_out_loss = history[-1].get("val_loss")
+        schedule.observe(loss / rows if held_out_loss is None else held_out_loss)
+        asked_to_stop = callback is not None and callback(history[-1], weights) is True
+        if asked_to_stop or (measure is not None and patience.runs_out(measure)):
+            break
+    return Run(best, weights, best_epoch, history)
+
+
+def _shortfall(record: Record, stopping: Stopping) -> float | None:
+    """What stopping minimises, or None with nothing held out. A figure that cannot be computed never steers."""
+    loss, ap = record.get("val_loss"), record.get("val_ap")
+    if stopping.metric == "loss" or ap is None or loss is None:
+        return loss
+    # On few rare rows AP is jumpy, and on easy data it is stuck at 1: a little of the loss settles both.
+    return 0.1 * loss - ap

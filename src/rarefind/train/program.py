@@ -1,0 +1,67 @@
+"""A recipe as the program that the loop compiles."""
+
+from functools import lru_cache, partial
+from itertools import count
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from rarefind.nn.layers import dropout
+from rarefind.nn.network import Inputs, Weights, forward
+from rarefind.recipe import Optimizer, Recipe
+from rarefind.train.epoch import Program
+from rarefind.train.losses import focal_loss
+from rarefind.train.optimizers import update_rule
+from rarefind.train.weights import folded
+
+
+def program_for(recipe: Recipe, texts: int) -> Program:
+    loss = recipe.loss
+    return _program(recipe.activation, recipe.dropout, loss.gamma, loss.gate_penalty, recipe.optimizer, texts)
+
+
+@lru_cache(maxsize=64)
+def _program(
+    activation: str, dropout_rate: float, gamma: float, gate_penalty: float, optimizer: Optimizer, texts: int
+) -> Program:
+    def bag(table: jax.Array, tokens: tuple[jax.Array, jax.Array]) -> jax.Array:
+        ids, weights = tokens
+        total = (table.at[ids].get(mode="promise_in_bounds") * weights[..., None]).sum(1)
+        return optax.scale_gradient(total, -optimizer.token_rate * len(ids) / 64) if optimizer.token_rate else total
+
+    def logits(weights: Weights, inputs: Inputs, seed: jax.Array) -> jax.Array:
+        layers = count(1)
+
+        def drop(units: jax.Array) -> jax.Array:
+            its_seed = seed * np.uint32(2 * next(layers) + 1)
+            return dropout(jnp, units, dropout_rate, its_seed) if dropout_rate else units
+
+        return forward(jnp, folded(weights), inputs, activation, bag, drop)
+
+    def penalty(weights: Weights) -> Any:
+        return gate_penalty * sum(jnp.abs(gate).sum() for name, gate in weights.items() if name.startswith("gate."))
+
+    sparse = tuple(f"text.0.tokens{column}" for column in range(texts if optimizer.token_rate else 0))
+    return Program(logits, partial(focal_loss, gamma=gamma), _rule(optimizer), penalty, optimizer.averaging, sparse)
+
+
+def _rule(optimizer: Optimizer) -> optax.GradientTransformation:
+    def role(name: str, weight: jax.Array) -> str:
+        if name.startswith("gate."):
+            return "gate"
+        if name.startswith("text.") and weight.ndim > 1:
+            return "text"
+        return "fixed" if name.startswith("ramps.") else "matrix" if weight.ndim > 1 else "vector"
+
+    plain = update_rule("adam" if optimizer.name == "muon" else optimizer.name)
+    rules = {
+        "fixed": optax.set_to_zero(),
+        "vector": plain,
+        "text": optax.chain(plain, optax.scale(1.0)),
+        "gate": optax.chain(plain, optax.scale(1.0)),
+        "matrix": optax.chain(update_rule(optimizer.name), optax.add_decayed_weights(optimizer.weight_decay)),
+    }
+    return optax.partition(rules, lambda weights: {name: role(name, weight) for name, weight in weights.items()})

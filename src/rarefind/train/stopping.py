@@ -1,0 +1,34 @@
+"""When to stop, and when to lower the learning rate. Both follow Keras's callbacks, epoch for epoch."""
+
+from dataclasses import dataclass
+from math import inf
+
+
+@dataclass
+class Patience:
+    """Runs out after `epochs` in a row that fail to lower a measure by more than `min_gain`. 0 never runs out."""
+
+    epochs: int
+    min_gain: float = 0
+    best: float = inf
+    waited: int = 0
+
+    def runs_out(self, measure: float) -> bool:
+        if measure < self.best - self.min_gain:
+            self.best, self.waited = measure, 0
+        else:
+            self.waited += 1
+        return 0 < self.epochs <= self.waited
+
+
+class RateSchedule:
+    """Multiplies the rate by `factor` on each plateau of the held-out loss, down to `floor`."""
+
+    def __init__(self, rate: float, patience: int, factor: float, floor: float) -> None:
+        self.rate = rate
+        self._patience, self._factor, self._floor = Patience(patience, min_gain=1e-4), factor, floor
+
+    def observe(self, loss: float) -> None:
+        if self._patience.runs_out(loss) and self.rate > self._floor:
+            self.rate = max(self.rate * self._factor, self._floor)
+            self._patience.waited = 0

@@ -1,0 +1,113 @@
+"""A member's weights as they are trained, with gates and padding, and as they are kept, with neither."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from rarefind.features.signals import Learned
+from rarefind.nn.layers import first_weights
+from rarefind.nn.network import Weights
+from rarefind.recipe import Recipe
+from rarefind.train.batches import bucket
+
+TABLE_LAYERS = (64, 64)
+STEEPEST = 1e20
+
+
+@dataclass(frozen=True)
+class Sizes:
+    signals: int
+    flags: int
+    vocabularies: tuple[int, ...]
+    embeddings: int
+
+    @classmethod
+    def covering(cls, members: Sequence["Sizes"]) -> "Sizes":
+        """Room for every member's inputs, so that one compiled program trains them all."""
+        signals, flags = max(one.signals for one in members), max(one.flags for one in members)
+        return cls(bucket(signals), bucket(flags), tuple(map(bucket, members[0].vocabularies)), members[0].embeddings)
+
+
+def initial_weights(
+    rng: np.random.Generator, recipe: Recipe, learned: Learned, sizes: Sizes, room: Sizes, prior: np.ndarray
+) -> dict[str, np.ndarray]:
+    """`prior` is the class mix of the batches."""
+    classes, weights = len(prior), {}
+    ramps = 1 if learned.ramps is None else learned.ramps.shape[1]
+
+    def tower(name: str, automatic: tuple[int, ...], inputs: int) -> np.ndarray:
+        widths = (inputs, *(automatic if recipe.layers == "auto" else recipe.layers), classes)
+        for depth, shape in enumerate(pairwise(widths)):
+            weights[f"{name}.{depth}.matrix"], weights[f"{name}.{depth}.bias"] = first_weights(
+                rng, recipe.initializer, *shape
+            )
+        return weights.pop(f"{name}.0.matrix")
+
+    if room.signals or room.flags:
+        for_signals, for_flags = np.split(
+            tower("table", TABLE_LAYERS, ramps * sizes.signals + sizes.flags), [ramps * sizes.signals]
+        )
+        for_signals = for_signals.reshape(ramps, sizes.signals, for_flags.shape[1])
+        for name, matrix, size in (("signals", for_signals, room.signals), ("flags", for_flags, room.flags)):
+            if size:
+                weights[f"table.0.{name}"] = padded(matrix, size, -2)
+            if size and recipe.loss.gate_penalty:
+                weights[f"gate.{name}"] = np.full(size, 1.0, np.float32)
+        if learned.ramps is not None:
+            weights |= {name: padded(part, room.signals) for name, part in _ramp_constants(learned).items()}
+
+    if sizes.vocabularies:
+        width = min(64, max(16, bucket(classes)))
+        matrices = np.split(
+            tower("text", (width,), sum(sizes.vocabularies) + sizes.embeddings), np.cumsum(sizes.vocabularies)
+        )
+        for column, size in enumerate(room.vocabularies):
+            # Under plain SGD a token that training never meets would keep its first vector, so that must be zero.
+            weights[f"text.0.tokens{column}"] = padded(matrices[column] * (not recipe.optimizer.token_rate), size, 0)
+        if sizes.embeddings:
+            weights["text.0.embeddings"] = matrices[-1]
+
+    if recipe.optimizer.averaging:
+        # Starting at the class mix spares the first steps; the classic recipes start at zero, as Keras does.
+        last = max((name for name in weights if name.endswith(".bias")), key=lambda name: int(name.split(".")[1]))
+        weights[last] = np.log(prior + 1e-6).astype(np.float32)
+    return weights
+
+
+def _ramp_constants(learned: Learned) -> dict[str, np.ndarray]:
+    """Ramps lowered by their mean, since centred inputs train faster."""
+    assert learned.ramps is not None
+    start, end = learned.ramps
+    slope = np.divide(1, np.maximum(end - start, 1 / STEEPEST), where=end > start, out=np.zeros_like(start))
+    glance = learned.values[:: max(1, len(learned.values) // 512), None, :]
+    mean = np.clip((glance - start) * slope, 0, 1).mean(0)
+    constants = {"start": start + mean * (end - start), "slope": slope, "floor": -mean, "ceiling": 1 - mean}
+    return {f"ramps.{name}": value.astype(np.float32) for name, value in constants.items()}
+
+
+def padded(array: np.ndarray, size: int, axis: int = -1) -> np.ndarray:
+    widths = [(0, 0)] * array.ndim
+    widths[axis] = (0, size - array.shape[axis])
+    return np.pad(array, widths)
+
+
+def folded(weights: Weights) -> dict[str, Any]:
+    """The weights that `forward` takes: each gate multiplied into its input's rows of the first layer."""
+    plain = {name: value for name, value in weights.items() if not name.startswith("gate.")}
+    for name in ("signals", "flags"):
+        if (matrix := plain.get(f"table.0.{name}")) is not None:
+            gated = matrix * weights[f"gate.{name}"][:, None] if f"gate.{name}" in weights else matrix
+            plain[f"table.0.{name}"] = gated.reshape(-1, matrix.shape[-1])
+    return plain
+
+
+def kept(weights: Weights, sizes: Sizes) -> dict[str, np.ndarray]:
+    """Trained weights in NumPy, without their padding."""
+    cuts: dict[str, Any] = {f"text.0.tokens{column}": np.s_[:size] for column, size in enumerate(sizes.vocabularies)}
+    cuts |= {f"ramps.{name}": np.s_[:, : sizes.signals] for name in ("start", "slope", "floor", "ceiling")}
+    cuts |= {"table.0.signals": np.s_[:, : sizes.signals], "gate.signals": np.s_[: sizes.signals]}
+    cuts |= {"table.0.flags": np.s_[: sizes.flags], "gate.flags": np.s_[: sizes.flags]}
+    return folded({name: np.asarray(value)[cuts.get(name, ...)] for name, value in weights.items()})

@@ -1,0 +1,16 @@
+"""Tables with a known truth."""
+
+import numpy as np
+import polars as pl
+
+
+def logistic_rows(rows, rate=0.1, seed=0, strength=1.5):
+    """Three numbers, of which `a` and `b` matter; labels 0 and 1; and each row's true probability."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(rows, 3))
+    evidence = strength * (0.8 * x[:, 0] - 0.6 * x[:, 1])
+    # The intercept that gives this rate, found on a fixed grid so that every seed shares one formula.
+    grid, shifts = np.random.default_rng(99).normal(size=20_000) * strength, np.linspace(-14, 4, 400)
+    rates = [np.mean(1 / (1 + np.exp(-grid - shift))) for shift in shifts]
+    truth = 1 / (1 + np.exp(-evidence - np.interp(rate, rates, shifts)))
+    return pl.DataFrame(x, schema=["a", "b", "c"], orient="row"), (rng.random(rows) < truth).astype(int), truth
