@@ -56,7 +56,7 @@ def _load(encoder: Encoder) -> tuple[Any, Any]:
         folder = Path(encoder.name)
         words, network = folder / "tokenizer.json", max((folder / file for file in NETWORKS), key=Path.is_file)
     try:
-        tokenizer = Tokenizer.from_file(str(words))
+        tokenizer = Tokenizer.from_file(words).compile()
         session = InferenceSession(network, providers=["CPUExecutionProvider"])
     except Exception as error:  # Neither library has an exception class of its own for a bad file.
         raise RarefindError(f"Cannot load the encoder {encoder.name}: {error}") from error
