@@ -17,7 +17,7 @@ NULL_MARKS = frozenset(
 MISSING_MARKS = NULL_MARKS | {"na", "n/a", "n.a.", "none", "nil", "missing", "unknown", "?", "-", "--", "–", "—", "."}
 
 _PADDING = " \t\r\n\x00\ufeff\u200b"
-_WHOLE_WITH_POINT = re.compile(r"(-?\d+)(?:\.0+|,00?)")
+WHOLE_WITH_POINT = re.compile(r"(-?\d+)(?:\.0+|,00?)")
 
 
 def trim(text: str) -> str:
@@ -34,7 +34,7 @@ def spelling(value: object) -> str:
     if isinstance(value, float):
         value = int(value) if math.isfinite(value) and value.is_integer() else value
     text = fold(str(value))
-    if text.endswith("0") and (whole := _WHOLE_WITH_POINT.fullmatch(text)):
+    if text.endswith("0") and (whole := WHOLE_WITH_POINT.fullmatch(text)):
         return whole[1]
     return text
 

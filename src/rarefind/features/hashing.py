@@ -17,6 +17,8 @@ POWERS = np.array([[pow(base, exponent + 1, PRIME) for exponent in range(256)] f
 # A character's code is twice its folded code point, plus one for a letter or digit.
 SPACE = 2 * ord(" ")
 UNSEEN = 1
+# Phones and word processors curl quotes, and NFKC leaves them so.
+_STRAIGHT_QUOTES = dict.fromkeys("‘’‚‛", "'") | dict.fromkeys("“”„‟", '"')
 _ALWAYS_KNOWN = {chr(point) for point in (*range(9, 14), *range(32, 127), 0xA0, 0x3000, *range(0xFF01, 0xFFA0))}
 
 
@@ -31,7 +33,7 @@ class Alphabet:
     def of(cls, texts: Iterable[str]) -> "Alphabet":
         seen = set("".join(texts))
         cased = {form for character in seen for form in (character.upper(), character.lower()) if len(form) == 1}
-        known = sorted(seen | cased | _ALWAYS_KNOWN)
+        known = sorted(seen | cased | _ALWAYS_KNOWN | set(_STRAIGHT_QUOTES))
         return cls(Index(np.array([ord(character) for character in known])), np.array([*map(_code, known), UNSEEN]))
 
     def encode(self, backend: Backend, texts: Any) -> tuple[Tensor, Tensor]:
@@ -43,7 +45,7 @@ class Alphabet:
 def _code(character: str) -> int:
     if character.isspace():
         return SPACE
-    folded = unicodedata.normalize("NFKC", character).casefold()
+    folded = unicodedata.normalize("NFKC", _STRAIGHT_QUOTES.get(character, character)).casefold()
     folded = folded if len(folded) == 1 else character
     return 2 * ord(folded) + (unicodedata.category(folded)[0] in "LMN")
 
