@@ -1,0 +1,35 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from rarefind.cli import options
+
+
+def export(
+    model: options.ModelFile,
+    out: Annotated[Path | None, Option(metavar="FILE", help="The ONNX file. [default: a free name]")] = None,
+) -> None:
+    """Write a model as one ONNX file, with its preprocessing, calibration and threshold.
+
+    \b
+    Example:
+      rarefind export fraud.rarefind --out fraud.onnx
+    """
+    from rarefind.cli.console import progress_bar, say
+    from rarefind.errors import needs_extra
+    from rarefind.files import replacing
+    from rarefind.model.file import load_model
+
+    with needs_extra("onnx"):
+        from rarefind.export.graph import input_names, to_onnx
+
+    out = out or options.free_name(model.stem, ".onnx")
+    options.check_output(out, [model])
+    fitted = load_model(model)
+    with progress_bar() as progress, replacing(out) as scratch:
+        progress("Exporting", 0, None)
+        scratch.write_bytes(to_onnx(fitted).SerializeToString())
+    inputs = (f"{name} ({column.kind})" for name, column in zip(input_names(fitted), fitted.inputs, strict=True))
+    say(f"Wrote {out}.\nInputs: {', '.join(inputs)}.")
+    say(f"Outputs: probabilities (of {', '.join(map(str, fitted.labels.values))}) and prediction.")

@@ -1,0 +1,119 @@
+"""A string input, split into characters and tidied as `data/cells.py` tidies a cell."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import ndonnx as ndx
+import numpy as np
+import spox
+from ndonnx.extensions import static_map
+from spox._attributes import AttrInt64, AttrString, AttrStrings
+from spox._fields import BaseAttributes, BaseInputs, BaseOutputs
+from spox._node import Node, OpType
+from spox._var import _VarInfo
+from spox.opset.ai.onnx import v21 as op
+
+from rarefind.data.cells import NULL_MARKS, WHOLE_WITH_POINT, fold, text_of
+from rarefind.features.backend import Index
+
+NOTHING = -1
+LONGEST_SPELLING = 4
+BASIC_PLANE = [chr(point) for point in range(0x10000) if not 0xD800 <= point < 0xE000]
+
+
+@dataclass(frozen=True)
+class Strings:
+    values: ndx.Array
+    is_category: bool
+
+    def characters(self, known: Index) -> tuple[ndx.Array, ndx.Array]:
+        """As `Backend.characters`."""
+        spellings, blanks = _spellings(fold if self.is_category else text_of)
+        slots = _slots(self.values, known, spellings)  # (rows, characters)
+
+        def slots_of(characters: str) -> list[int]:
+            found = known.find(np.array([ord(character) for character in characters]))
+            return found[found < len(known)].tolist()
+
+        kept = slots != NOTHING
+        solid = ndx.astype(kept & ~_is_among(slots, slots_of(blanks)), ndx.int64)
+        so_far = ndx.cumulative_sum(solid, axis=1)
+        kept = kept & (so_far > 0) & (so_far - solid < so_far[:, -1:])
+        if self.is_category:
+            from_point = ndx.cumulative_sum(ndx.astype(_is_among(slots, slots_of(".,")), ndx.int64), axis=1) > 0
+            null = self._matches("|".join(map(re.escape, sorted(NULL_MARKS))))
+            kept = kept & ~null & ~(from_point & self._matches(WHOLE_WITH_POINT.pattern))
+        else:
+            following = ndx.concat([slots[:, 1:], slots[:, :1]], axis=1)
+            kept = kept & ~(_is_among(slots, slots_of("\r")) & _is_among(following, slots_of("\n")))
+
+        space = ndx.full_like(slots[:, :1], slots_of(" ")[0])
+        kept = ndx.concat([space == space, kept, space == space], axis=1)
+        return ndx.concat([space, slots, space], axis=1)[kept], ndx.nonzero(kept)[0]
+
+    def _matches(self, pattern: str) -> ndx.Array:
+        padded = rf"(?i)[\s\p{{Z}}]*(?:{pattern})[\s\p{{Z}}]*"
+        return ndx.asarray(op.regex_full_match(self.values.unwrap_spox(), pattern=padded))[:, None]
+
+
+@cache
+def _spellings(tidy: Callable[[str], str]) -> tuple[dict[str, str], str]:
+    """The characters that `tidy` spells otherwise, such as ß as ss, and those that it trims."""
+    tidied = {character: tidy(character) for character in BASIC_PLANE}
+    changed = {old: new for old, new in tidied.items() if new != old and 0 < len(new) <= LONGEST_SPELLING}
+    return changed, "".join(old for old, new in tidied.items() if not new)
+
+
+def _slots(texts: ndx.Array, known: Index, spellings: dict[str, str]) -> ndx.Array:
+    """A row of slots for each text, with NOTHING in the gaps."""
+    slot = {chr(point): place for place, point in enumerate(known.keys.tolist()) if not 0xD800 <= point < 0xE000}
+    spelled = {character: [place] for character, place in slot.items()}
+    spelled |= {old: [slot[each] for each in new] for old, new in spellings.items() if set(new) <= slot.keys()}
+    spelled[""] = []
+    rows = [*spelled.values(), [len(known)]]
+    table = np.full((len(rows), max(map(len, rows))), NOTHING)
+    for row, slots in zip(table, rows, strict=True):
+        row[: len(slots)] = slots
+    # The space keeps a batch of empty texts from having no characters at all.
+    characters = _split(op.string_concat(texts.unwrap_spox(), op.const(" ")))
+    places = static_map(characters, {character: row for row, character in enumerate(spelled)}, len(spelled))
+    slots = ndx.take(ndx.asarray(table), ndx.reshape(places, (-1,)), axis=0)
+    return ndx.reshape(slots, ndx.concat([texts.dynamic_shape, ndx.asarray([-1])]))
+
+
+def _is_among(slots: ndx.Array, wanted: list[int]) -> ndx.Array:
+    return static_map(slots, dict.fromkeys(wanted, 1), 0) == 1
+
+
+class _Tokenizer(Node):
+    """ONNX Runtime's own operator. Standard ONNX cannot split a string into code points."""
+
+    @dataclass
+    class Attributes(BaseAttributes):
+        mark: AttrInt64
+        mincharnum: AttrInt64
+        pad_value: AttrString
+        separators: AttrStrings
+
+    @dataclass
+    class Inputs(BaseInputs):
+        X: _VarInfo
+
+    @dataclass
+    class Outputs(BaseOutputs):
+        Y: _VarInfo
+
+    op_type = OpType("Tokenizer", "com.microsoft", 1)
+
+    def infer_output_types(self, input_prop_values: object) -> dict[str, spox.Type]:
+        return {"Y": spox.Tensor(np.str_, (None, None))}
+
+
+def _split(texts: spox.Var) -> ndx.Array:
+    """(rows, characters), padded with empty strings."""
+    settings = _Tokenizer.Attributes(
+        AttrInt64(0, "mark"), AttrInt64(1, "mincharnum"), AttrString("", "pad_value"), AttrStrings([""], "separators")
+    )
+    return ndx.asarray(_Tokenizer(settings, _Tokenizer.Inputs(texts._var_info)).get_output_vars().Y)
