@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
@@ -13,6 +14,7 @@ import optax
 from rarefind.arrays import Tensor
 from rarefind.errors import RarefindError
 from rarefind.train.losses import class_logits
+from rarefind.train.optimizers import descend
 
 Tree = Any
 
@@ -71,9 +73,7 @@ def _step(program: Program, rate: jax.Array, state: State, batch: Batches) -> tu
         return loss / real.sum() + penalty, jnp.stack([loss, right, real.sum()])
 
     gradient, totals = jax.grad(objective, has_aux=True)(state.weights)
-    dense = program.dense(state.weights)
-    direction, rule = program.rule.update(program.dense(gradient), state.rule, dense)
-    weights = jax.tree.map(lambda weight, step: weight - rate * step, dense, direction)
+    weights, rule = descend(program.rule, program.dense(state.weights), program.dense(gradient), state.rule, rate)
     average = None
     if program.averaging:
         average = _blend(program.dense(state.average), weights, _memory(program, state.steps))
@@ -107,16 +107,29 @@ def run_epoch(program: Program, state: State, batches: Batches, rate: float, eag
     """The new state, and the epoch's summed loss, right answers and rows."""
     with jax.disable_jit(eager):
         new, per_step = _epoch(program, state, batches, np.float32(rate))
-    totals = np.asarray(per_step, np.float64)
-    if not np.isfinite(totals).all():
-        step = int(np.isfinite(totals).all(1).argmin())
-        raise RarefindError(
-            f"The loss became NaN at step {int(state.steps) + step + 1}. {_likely_cause(batches, step, rate)}"
-        )
-    return new, totals.sum(0)
+        # The weights too: ReLU turns NaN into 0, so a ruined network can go on giving a finite loss.
+        if not _finite(per_step, program.dense(new.weights)):
+            raise RarefindError(_first_failure(program, state, batches, rate))
+    return new, np.asarray(per_step, np.float64).sum(0)
 
 
-def _likely_cause(batches: Batches, step: int, rate: float) -> str:
-    if any(not np.isfinite(np.asarray(values[step])).all() for values in jax.tree.leaves(batches.x)):
-        return "That batch's inputs hold NaN or infinite values: fill or drop them."
-    return f"The likely cause is too high a learning rate ({rate:g}), unscaled inputs, or a logarithm of 0."
+def _finite(*trees: Tree) -> bool:
+    return all(np.isfinite(np.asarray(values)).all() for values in jax.tree.leaves(trees))
+
+
+def _first_failure(program: Program, state: State, batches: Batches, rate: float) -> str:
+    """Replays a failed epoch a step at a time, to say where and why."""
+    for step in range(len(batches.seed)):
+        before, batch = state, jax.tree.map(itemgetter(slice(step, step + 1)), batches)
+        state, totals = _epoch(program, state, batch, np.float32(rate))
+        if not _finite(totals, program.dense(state.weights)):
+            break
+    if not _finite(batch.x):
+        cause = "That batch's inputs hold NaN or infinite values: fill or drop them."
+    elif not _finite(before.weights):
+        cause = "The weights held NaN or infinite values before that step."
+    elif _finite(totals):
+        cause = "The loss was finite and its update was not: look for a square root, a power or a logarithm of 0."
+    else:
+        cause = f"The likely cause is too high a learning rate ({rate:g}), unscaled inputs, or a logarithm of 0."
+    return f"Training gave NaN at step {int(state.steps)}. {cause}"

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from math import inf
+from math import inf, isfinite
 
 import jax
 import numpy as np
 
+from rarefind.errors import RarefindError
 from rarefind.parallel import in_threads
 from rarefind.recipe import Plateau, Stopping
 from rarefind.train.epoch import Batches, Program, Tree, first_state, run_epoch
@@ -63,14 +64,24 @@ def train(
         record = {"epoch": epoch, "rate": schedule.rate, "loss": loss / rows, "accuracy": right / rows}
         history.append(record | validate(weights))
         measure = _shortfall(history[-1], stopping)
+        if measure is not None and not isfinite(measure):
+            raise RarefindError(
+                f"The validation loss is NaN or infinite after step {int(states[0].steps)}. The likely cause is "
+                f"such values in the validation rows, or too high a learning rate ({schedule.rate:g})."
+            )
         if measure is None or measure < least:
             least, best, best_epoch = inf if measure is None else measure, weights, epoch
         held_out_loss = history[-1].get("val_loss")
         schedule.observe(loss / rows if held_out_loss is None else held_out_loss)
-        asked_to_stop = callback is not None and callback(history[-1], weights) is True
+        asked_to_stop = callback is not None and _is_true(callback(history[-1], weights))
         if asked_to_stop or (measure is not None and patience.runs_out(measure)):
             break
     return Run(best, weights, best_epoch, history)
+
+
+def _is_true(answer: object) -> bool:
+    """Only a boolean stops training, so that `lambda record, _: log.write(...)` does not."""
+    return answer is True or (getattr(answer, "dtype", None) == np.bool_ and bool(answer))
 
 
 def _shortfall(record: Record, stopping: Stopping) -> float | None:
