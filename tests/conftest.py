@@ -1,3 +1,5 @@
+import os
+import shutil
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -46,3 +48,22 @@ def cli(tmp_path, monkeypatch, capfd):
         return SimpleNamespace(status=ended.value.code, out=out, err=err)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def browser(tmp_path_factory):
+    """Headless Chromium, as a Selenium driver. Open a page with `browser.get(path.as_uri())`."""
+    chromium, driver = shutil.which("chromium") or shutil.which("chromium-browser"), shutil.which("chromedriver")
+    if not (chromium and driver):
+        pytest.skip("needs chromium and chromedriver on PATH")
+    webdriver = pytest.importorskip("selenium.webdriver")
+    options = webdriver.ChromeOptions()
+    options.binary_location = chromium
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    quiet = ("gpu", "quic", "background-networking", "component-update", "sync", "dev-shm-usage")
+    flags = ["--headless", "--no-first-run", f"--user-data-dir={tmp_path_factory.mktemp('chromium')}"]
+    as_root = hasattr(os, "geteuid") and os.geteuid() == 0
+    for flag in flags + [f"--disable-{feature}" for feature in quiet] + ["--no-sandbox"] * as_root:
+        options.add_argument(flag)
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as opened:
+        yield opened

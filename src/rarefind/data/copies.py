@@ -10,6 +10,7 @@ from rarefind.data.schema import Column
 
 # When the common class repeats each distinct row this often, the table is just coarse.
 COARSE = 5
+GLANCE_ROWS = 200_000
 
 
 def first_alike(columns: Sequence[Any]) -> np.ndarray:
@@ -37,21 +38,26 @@ def find_copies(columns: Sequence[Column], typed: Mapping[str, Any], y: np.ndarr
         return first
     common = y == np.bincount(y).argmax()
     coarse = common.sum() > COARSE * (common & (first == own)).sum()
-    expected = np.full(len(repeats), float(len(y)))
-    for column in columns:
-        if column.kind == "text":
-            expected *= (typed[column.name][repeats] == "").to_numpy()
-        elif column.kind != "ignored" and not coarse:
-            # A glance at a long column is enough to tell a common value from a rare one.
-            cells = pl.Series("value", typed[column.name])
-            glance = cells.gather_every(1 + len(y) // 200_000)
-            counts = glance.value_counts()
-            expected *= cells[repeats].replace_strict(counts["value"], counts["count"], default=1).to_numpy() / len(
-                glance
-            )
-    by_chance = repeats[expected >= 0.5]
+    judged_by = [column for column in columns if column.kind == "text" or not coarse]
+    by_chance = repeats[expected_alike(judged_by, typed, repeats, len(y)) >= 0.5]
     first[by_chance] = by_chance
     return first
+
+
+def expected_alike(columns: Sequence[Column], typed: Mapping[str, Any], rows: np.ndarray, among: int) -> np.ndarray:
+    """How many rows in `among` would agree with each of these by chance, if columns were independent."""
+    expected = np.full(len(rows), float(among))
+    for column in columns:
+        if column.kind == "text":
+            expected *= (typed[column.name][rows] == "").to_numpy()
+        elif column.kind != "ignored":
+            # A glance at a long column is enough to tell a common value from a rare one.
+            cells = pl.Series("value", typed[column.name])
+            glance = cells.gather_every(1 + len(cells) // GLANCE_ROWS)
+            counts = glance.value_counts()
+            alike = cells[rows].replace_strict(counts["value"], counts["count"], default=1)
+            expected *= alike.to_numpy() / len(glance)
+    return expected
 
 
 def together(*firsts: np.ndarray) -> np.ndarray:

@@ -60,7 +60,7 @@ class Draw:
                 usable &= uniform(self.seed, offset + start, raw.height) < chance
                 rows = replace(rows, weight=count / chance)
             rows = rows.where(usable)
-            pieces.append(rows if usable.all() else replace(rows, raw=_compact(rows.raw)))
+            pieces.append(rows if usable.all() else replace(rows, raw=compact(rows.raw)))
         return Rows.joined(pieces)
 
     def from_table(self, table: Table, census: Census, mapper: Mapper = map) -> Rows:
@@ -71,7 +71,7 @@ class Draw:
         return _with_true_totals(Rows.joined(list(mapper(self, parts))), census)
 
 
-def _compact(raw: pl.DataFrame) -> pl.DataFrame:
+def compact(raw: pl.DataFrame) -> pl.DataFrame:
     """A copy, since filtered strings would keep their whole batch's text alive."""
     return pl.DataFrame(
         [cells + "" if cells.dtype == pl.String else cells for cells in raw.get_columns()], height=raw.height

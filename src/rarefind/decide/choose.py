@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rarefind.decide.costs import as_costs
 from rarefind.decide.goal import Goal
 from rarefind.decide.rule import Rule
 from rarefind.errors import RarefindError
@@ -58,7 +59,7 @@ def choose_rule(goal: Goal, scored: Scored, rare: list[int], miss_costs: np.ndar
                 f"The budget is below the fewest alerts possible, {ranked.alerts[0] / ranked.alerts[-1]:.3%}.",
             )
     else:
-        each = goal.miss if miss_costs is None else np.maximum(np.nan_to_num(miss_costs), 0)
+        each = goal.miss if miss_costs is None else as_costs(miss_costs)
         priced = ranking.curve(scored.weight * np.where(truth, each, goal.value))
         saved = np.r_[0, priced.hits - priced.false_alarms]
         last = int(saved.argmax()) - 1

@@ -1,5 +1,6 @@
 """What the threshold is for."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from math import isfinite
@@ -36,10 +37,10 @@ class Goal:
 
     def __str__(self) -> str:
         if self.kind == "cost":
-            return f"cost={self.cost_column or format(self.miss, 'g')},{self.value:g}"
-        return {"f1": "f1", "argmax": "argmax", "fixed": f"{self.value:g}"}.get(
-            self.kind, f"{self.kind}={self.value:g}"
-        )
+            return f"cost={self.cost_column or format(self.miss, '.15g')},{self.value:.15g}"
+        if self.kind in ("f1", "argmax"):
+            return self.kind
+        return f"{self.value:.15g}" if self.kind == "fixed" else f"{self.kind}={self.value:.15g}"
 
 
 def share(text: str) -> float:
@@ -50,7 +51,7 @@ def share(text: str) -> float:
 
 
 def _is_number(text: str) -> bool:
-    return text.lstrip("+-").replace(".", "", 1).replace("e", "", 1).isdigit() or not text
+    return bool(re.fullmatch(r"[+-]?[\d.,]*(?:\d[eE][+-]?\d+)?", text))
 
 
 def _cost(text: str) -> float:

@@ -78,12 +78,43 @@ def confusion(y: np.ndarray, predicted: np.ndarray, weight: np.ndarray, classes:
     return np.bincount(cells, weight[answered], classes * classes).reshape(classes, classes)
 
 
-def measure(scored: Scored, predicted: np.ndarray, rare: Sequence[int]) -> Metrics:
-    """All the figures for these predictions. `rare` lists the classes that are sought."""
+@dataclass(frozen=True)
+class Outcomes:
+    """Totals by true class (rows) and prediction (columns, then one for abstaining). Batches' totals add up."""
+
+    weight: np.ndarray
+    variance: np.ndarray  # of those weights, from one sample to the next
+    surprise: np.ndarray  # the summed log loss, by true class
+
+    @classmethod
+    def of(cls, scored: Scored, predicted: np.ndarray) -> "Outcomes":
+        y, weight, classes = scored.y.astype(np.int64), scored.weight, scored.probabilities.shape[1]
+        cells = y * (classes + 1) + np.where(predicted == ABSTAIN, classes, predicted)
+        totals, variance = (
+            np.bincount(cells, amount, classes * (classes + 1)).reshape(classes, -1)
+            for amount in (weight, weight**2 / np.maximum(scored.count, 1))
+        )
+        surprise = -np.log(np.maximum(scored.probabilities[np.arange(len(y)), y], 1e-15))
+        return cls(totals, variance, np.bincount(y, surprise * weight, classes))
+
+    def __add__(self, other: "Outcomes") -> "Outcomes":
+        return Outcomes(self.weight + other.weight, self.variance + other.variance, self.surprise + other.surprise)
+
+    def scaled(self, factors: np.ndarray) -> "Outcomes":
+        """With each true class's weights multiplied."""
+        return Outcomes(self.weight * factors[:, None], self.variance * factors[:, None] ** 2, self.surprise * factors)
+
+
+def measure(scored: Scored, predicted: np.ndarray | Outcomes, rare: Sequence[int]) -> Metrics:
+    """All the figures for these predictions. `rare` lists the classes that are sought.
+
+    Given the exact outcomes of a large file, `scored` need only be a sample of it, for the ranking figures.
+    """
+    outcomes = predicted if isinstance(predicted, Outcomes) else Outcomes.of(scored, predicted)
     y, probabilities, weight = scored.y, scored.probabilities, scored.weight
     classes = probabilities.shape[1]
-    matrix = confusion(y, predicted, weight, classes)
-    actual, called, right = np.bincount(y, weight, classes), matrix.sum(0), matrix.diagonal()
+    matrix = outcomes.weight[:, :classes]
+    actual, called, right = outcomes.weight.sum(1), matrix.sum(0), matrix.diagonal()
     per_class = []
     for k in range(classes):
         ranked = curve(y == k, probabilities[:, k], weight)
@@ -93,11 +124,10 @@ def measure(scored: Scored, predicted: np.ndarray, rare: Sequence[int]) -> Metri
             ClassMetrics(float(actual[k]), ranked.average_precision(), ranked.roc_auc(), precision, recall, f1)
         )
     headline = [per_class[rare[0]]] if classes == 2 else [one for one in per_class if one.rows]
-    surprise = -np.log(np.maximum(probabilities[np.arange(len(y)), y], 1e-15))
     return Metrics(
         ap=mean(per_class[k].ap for k in rare),
         roc_auc=mean(per_class[k].roc_auc for k in rare),
-        log_loss=ratio(surprise @ weight, actual.sum()),
+        log_loss=ratio(outcomes.surprise.sum(), actual.sum()),
         accuracy=ratio(right.sum(), matrix.sum()),
         # A class that is never predicted counts as 0 in a macro mean, or leaving it out would flatter.
         precision=mean(one.precision if classes == 2 else one.precision or 0.0 for one in headline),

@@ -10,6 +10,7 @@ from rarefind.arrays import Stored, Tensor
 from rarefind.data.labels import Labels
 from rarefind.data.schema import Column
 from rarefind.decide.calibration import Calibration, undo_focus
+from rarefind.decide.costs import PooledCosts
 from rarefind.decide.goal import Goal
 from rarefind.decide.rule import Rule
 from rarefind.features.backend import NUMPY, Backend
@@ -70,6 +71,9 @@ class Model:
     rule: Rule
     held_out: Scored  # a thinned copy of the tuning rows' scores, to choose another threshold on
     miss_costs: Stored | None = None  # the goal's cost column for those rows, rounded
+    costs: PooledCosts = PooledCosts([], {})  # of a miss, by each column that could be named as the cost
+    typical: dict[str, list[Any]] = field(default_factory=dict)  # stand-in values per column, for explanations
+    fingerprints: Stored | None = None  # of some training rows, to notice them in a test file
     named: bool = True  # False when fitted on an array, whose columns count by position
     summary: dict[str, Any] = field(default_factory=dict)  # of training, for the report
     profile: dict[str, Any] = field(default_factory=dict)  # of the training rows, for drift

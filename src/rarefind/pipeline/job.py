@@ -1,10 +1,11 @@
 """What the user asked for."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from rarefind.data.sample import Mapper
 from rarefind.data.schema import Column
+from rarefind.data.table import Table
 from rarefind.decide.goal import Goal
 from rarefind.recipe import Recipe, load_recipe
 
@@ -30,3 +31,13 @@ class Job:
     device: str = "auto"
     mapper: Mapper = map  # runs a function over a table's parts
     progress: Progress = lambda stage, done, total: None  # noqa: E731
+
+    def spelled_as_in(self, table: Table) -> "Job":
+        """With the time, group and cost columns under the table's own names for them."""
+        cost = self.goal.cost_column
+        return replace(
+            self,
+            time=self.time and table.find(self.time),
+            group=self.group and table.find(self.group),
+            goal=replace(self.goal, miss=table.find(cost)) if cost else self.goal,
+        )

@@ -8,12 +8,19 @@ from rarefind.data.split import random_split, time_split
 from rarefind.data.table import Table
 from rarefind.data.target import Target
 from rarefind.decide.choose import check_goal
+from rarefind.decide.costs import PooledCosts
 from rarefind.diagnose.check import Check
-from rarefind.metrics.scores import measure
+from rarefind.diagnose.explain import typical_values
+from rarefind.diagnose.importance import column_importance, telling_words
+from rarefind.diagnose.repeats import conflicting_labels, fingerprints
+from rarefind.diagnose.results import overfitting
 from rarefind.model.model import Model
 from rarefind.pipeline.dataset import Dataset, prepare
 from rarefind.pipeline.fit import Fitted, fit
 from rarefind.pipeline.job import Job
+from rarefind.pipeline.judge import confident_mistakes, judge, label_names
+from rarefind.pipeline.leaks import point_out_strength, screen_leaks
+from rarefind.pipeline.shift import check_shift
 from rarefind.report.summary import Training
 
 
@@ -26,10 +33,20 @@ class Trained:
 
 
 def train(table: Table, target: Target, job: Job) -> Trained:
-    data = prepare(table, target, job)
+    job = job.spelled_as_in(table)
+    data, leaks = screen_leaks(prepare(table, target, job), job)
     check_goal(job.goal, len(data.labels.values))
-    model, fitted = fit_dataset(data, job, job.time and table.find(job.time), job.group and table.find(job.group))
-    summary = _summarise(data, fitted, job)
+    if job.goal.cost_column:
+        data.quantity(job.goal.cost_column, "the cost of a miss")  # A bad column should fail before the training.
+    model, fitted = fit_dataset(data, job, job.time, job.group)
+    job.progress("Checking", 0, None)
+    model = replace(
+        model,
+        costs=_pooled_costs(data, fitted, job),
+        typical=typical_values(data.columns, data.typed, data.rows.weight),
+        fingerprints=fingerprints(data.columns, data.typed, data.rows.y),
+    )
+    summary = _summarise(data, model, fitted, job, leaks)
     return Trained(replace(model, summary=asdict(summary)), summary, data, fitted)
 
 
@@ -49,25 +66,49 @@ def fit_dataset(data: Dataset, job: Job, time: str | None, group: str | None) ->
     ), fitted
 
 
-def _summarise(data: Dataset, fitted: Fitted, job: Job) -> Training:
-    model, names = fitted.model, [str(label) for label in data.labels.values]
+def _pooled_costs(data: Dataset, fitted: Fitted, job: Job) -> PooledCosts:
+    if len(data.labels.values) > 2:
+        return PooledCosts([], {})
+    amounts = {column.name: data.typed[column.name] for column in data.columns if column.kind == "number"}
+    if (name := job.goal.cost_column) and name not in amounts:
+        amounts[name] = data.quantity(name, "the cost of a miss")
+    is_rare = fitted.scored.y == data.rare[0]
+    of_rare = {name: np.asarray(values)[fitted.judged[is_rare]] for name, values in amounts.items()}
+    return PooledCosts.of(fitted.scored.take(is_rare), data.rare[0], of_rare)
+
+
+def _summarise(data: Dataset, model: Model, fitted: Fitted, job: Job, leaks: list[Check]) -> Training:
+    rows = data.rows
+    result = judge(model, fitted.scored, model.costs, fitted.shortfall)
+    importance = column_importance(model, data.typed, rows.y, rows.weight)
+    time_figure, shifts = (None, []) if job.time else check_shift(data, job, fitted.best_epoch)
+    checks = [
+        *leaks,
+        *result.checks,
+        *point_out_strength(data, importance, result.metrics.ap, leaks),
+        *conflicting_labels(data.columns, data.typed, rows.y, rows.position),
+        *shifts,
+    ]
     return Training(
+        **vars(replace(result, checks=checks)),
         data=data.name,
         target=data.target,
         rows=int(data.census.rows.sum()),
-        classes=dict(zip(names, data.census.rows.tolist(), strict=True)),
-        rare=[names[k] for k in data.rare],
-        goal=str(job.goal),
-        threshold=model.threshold,
-        metrics=measure(fitted.scored, model.rule(fitted.scored.probabilities), data.rare),
-        checks=[Check("goal-not-met", None, fitted.shortfall)] if fitted.shortfall else [],
+        classes=dict(zip(label_names(model), data.census.rows.tolist(), strict=True)),
+        mistakes=confident_mistakes(model, fitted.scored, rows.position[fitted.judged]),
         notes=data.notes,
         columns={column.name: column.kind for column in data.columns},
         reasons={column.name: column.reason for column in data.columns if column.reason},
+        importance=importance,
+        words=telling_words(model, data.typed, rows.y, importance),
         recipe=job.recipe.about,
         seed=job.seed,
         method=fitted.split.method,
+        time=job.time,
+        group=job.group,
         history=fitted.history,
         best_epoch=fitted.best_epoch,
+        overfitting=overfitting(fitted.history, fitted.best_epoch, job.recipe.epochs),
+        time_split=time_figure,
         exercise=fitted.exercise,
     )

@@ -1,0 +1,46 @@
+"""Self-contained pages. A page is `pages/NAME.html`, which extends `base.html`, with its words in `pages/NAME.toml`."""
+
+import os
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from rarefind.files import replacing
+from rarefind.report.formats import decimal, percent, visible, whole
+from rarefind.report.plots import Axis, points
+from rarefind.report.wording import PAGES, Wording
+
+
+def render_page(page: str, lang: str = "en", **context: Any) -> str:
+    """In the template, `t("key", gap=...)` gives a string, and `t.sentence(note)` a note or check, in `lang`."""
+    return _environment().get_template(f"{page}.html").render(t=Wording(page, lang), lang=lang, **context)
+
+
+def write_page(html: str, path: str | os.PathLike[str]) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(html, "utf-8")
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(PAGES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_as_text,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        optimized=False,  # A page is rendered once, so compiling is what takes the time.
+    )
+    environment.filters |= {"decimal": decimal, "percent": percent, "whole": whole}
+    environment.globals |= {"axis": Axis.covering, "points": points, "zip": zip, "asset": _asset}
+    return environment
+
+
+def _as_text(value: Any) -> Any:
+    return visible(value) if type(value) is str and not value.isprintable() else value
+
+
+def _asset(name: str) -> str:
+    return (PAGES / name).read_text("utf-8")
