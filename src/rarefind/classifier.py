@@ -18,15 +18,20 @@ from rarefind.data.schema import parse_row
 from rarefind.data.table import table_of
 from rarefind.data.target import Target
 from rarefind.decide.goal import Goal
+from rarefind.diagnose.explain import Reason
 from rarefind.errors import RarefindError
 from rarefind.metrics.scores import ABSTAIN
 from rarefind.model.file import load_model, save_model
 from rarefind.model.model import Model
 from rarefind.pipeline.dataset import unreadable_notes
 from rarefind.pipeline.job import Job
-from rarefind.pipeline.predict import scores
+from rarefind.pipeline.predict import REASONS, reasons, scores
+from rarefind.pipeline.threshold import with_goal
 from rarefind.pipeline.train import train
 from rarefind.recipe import Recipe, load_recipe
+from rarefind.report.html import Page, write_page
+from rarefind.report.results import results_page
+from rarefind.report.summary import Training
 
 # The parameters that are short names for a recipe's settings.
 SETTINGS = {
@@ -44,6 +49,7 @@ SETTINGS = {
     "patience": "stopping.patience",
     "encoder": "features.encoder",
 }
+WARNED_OF = ("leak", "goal-not-met")
 PLAIN_VALUES = {str, float, int, bool, type(None)}
 
 
@@ -58,7 +64,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     patience, encoder : the recipe's settings; None keeps the recipe's own.
     settings : any other settings, by dotted key, such as {"plateau.patience": 3}.
     threshold : the goal of the rule that `predict` follows: "f1", "argmax", a probability, "precision=0.9",
-        "recall=0.8", "top=0.1%" or "cost=MISS,ALARM".
+        "recall=0.8", "top=0.1%", "cost=MISS,ALARM" or "cost=COLUMN,ALARM". `set_threshold` changes it after `fit`.
     positive : the label to look for, of two. By default it is the rarer.
     base_rate : the true share of the rare classes, when the rows were already down-sampled.
     types : column name to "number", "category", "text", "date" or "ignored", to override a guess.
@@ -72,7 +78,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     classes_, n_features_in_, feature_names_in_ : as in scikit-learn.
     threshold_ : the positive class's threshold, or with more classes one per label.
     columns_ : each column's kind.
-    metrics_, history_, checks_, summary_ : as `rarefind train --json` prints them.
+    metrics_, history_, checks_, summary_ : as `rarefind train --json` prints them. A leak or an unmet goal is
+        also raised as a warning.
     """
 
     def __init__(
@@ -136,6 +143,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise RarefindError(f"X has {rows} rows, and y has {len(labels)}: inconsistent numbers of samples.")
         trained = train(table, Target(labels, _weights(sample_weight, rows)), job)
         self._adopt(replace(trained.model, named=table.named))
+        self._warn(WARNED_OF)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -158,6 +166,27 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if self.model_.rule.least_confidence:
             return np.where(chosen == ABSTAIN, np.array(None), self.classes_.astype(object)[chosen])
         return self.classes_[chosen]
+
+    def explain(self, X: Any, top: int = REASONS) -> list[list[Reason]]:
+        """For each row, its strongest reasons: a column, its value or word, and the effect on the log-odds."""
+        if top < 1:
+            raise RarefindError(f"top is the number of reasons for each row, so it cannot be {top}.")
+        model = self._fitted()
+        return list(reasons(model, self._table([X] if isinstance(X, Mapping) and _single_row(X) else X), top))
+
+    def set_threshold(self, goal: str | float) -> Self:
+        """Follow another goal, in any form that `threshold` takes, with no retraining."""
+        self._adopt(with_goal(self._fitted(), Goal.parse(goal)))
+        self.threshold = goal
+        self._warn(["goal-not-met"])
+        return self
+
+    def report(self, path: str | os.PathLike[str] | None = None, *, lang: str = "en") -> Page:
+        """The training report, as HTML that a notebook displays. With a path, it is written there too."""
+        page = Page(results_page(Training.stored(self._fitted().summary), lang))
+        if path is not None:
+            write_page(page, path)
+        return page
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, which `rarefind.load` and the command line both read."""
@@ -185,6 +214,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
             set_aside_leaks=False,
             device=self.device,
         )
+
+    def _warn(self, codes: Sequence[str]) -> None:
+        for check in self.checks_:
+            if check["code"] in codes:
+                warnings.warn(f"[{check['code']}] {check['message']}", stacklevel=3)
 
     def _table(self, X: Any) -> Any:
         table = table_of(X)
@@ -217,7 +251,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 def load(path: str | os.PathLike[str]) -> Classifier:
     """Open a model file, from `Classifier.save` or from `rarefind train`."""
     model = load_model(path)
-    classifier = Classifier(model.recipe, threshold=str(model.goal), random_state=model.summary["seed"])
+    seed, time, group = (model.summary[key] for key in ("seed", "time", "group"))
+    classifier = Classifier(model.recipe, threshold=str(model.goal), time=time, group=group, random_state=seed)
     classifier._adopt(model)
     return classifier
 

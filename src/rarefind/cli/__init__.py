@@ -6,11 +6,21 @@ from typing import Annotated
 
 import typer
 
-from rarefind.cli import demo, evaluate, export, predict, recipes, train
+from rarefind.cli import demo, drift, evaluate, export, predict, recipes, serve, threshold, train
 from rarefind.errors import RarefindError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo.demo, train.train, predict.predict, evaluate.evaluate, export.export, recipes.recipes):
+for command in (
+    demo.demo,
+    train.train,
+    predict.predict,
+    evaluate.evaluate,
+    threshold.threshold,
+    export.export,
+    serve.serve,
+    drift.drift,
+    recipes.recipes,
+):
     app.command()(command)
 
 

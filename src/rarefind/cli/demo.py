@@ -11,6 +11,7 @@ def demo(
     rows: Annotated[int, Option(min=2_000, max=10_000_000, metavar="N", help="How many payments.")] = 40_000,
     out: Annotated[Path | None, Option(metavar="FOLDER", help="Where its files go. [default: a free name]")] = None,
     seed: options.Seed = 0,
+    lang: options.Lang = "en",
     as_json: options.Json = False,
 ) -> None:
     """Simulate some payments, train on them and show the result. Nothing is downloaded.
@@ -33,4 +34,4 @@ def demo(
     write_table([simulated_payments(rows, seed)], data)
     say(f"These {rows:,} payments are simulated, so the figures say nothing about real fraud.")
     say(f"Running: rarefind train {data} --target label --out {model}")
-    train(str(data), "label", model, seed=seed, as_json=as_json)
+    train(str(data), "label", model, seed=seed, lang=lang, as_json=as_json)

@@ -35,6 +35,8 @@ Effort = Annotated[str, Option(metavar="quick|normal|best", help="Trade time for
 Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same model.")]
 Device = Annotated[str, Option(metavar="auto|cpu|gpu", help="Where to train.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else.")]
+Lang = Annotated[str, Option(metavar="en|ja", help="The language of the HTML page.")]
+ShowRows = Annotated[bool, Option("--show-rows", help="Put the contents of the likely wrong labels on the page.")]
 GOAL_HELP = "f1, argmax, a probability, precision=0.9, recall=0.8, top=0.1%, cost=MISS,ALARM or cost=COLUMN,ALARM."
 
 

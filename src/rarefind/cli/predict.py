@@ -13,6 +13,10 @@ def predict(
         Path | None, Option(metavar="FILE", help="A .csv, .tsv, .parquet or .jsonl file. [default: standard output]")
     ] = None,
     carry: Annotated[list[str] | None, Option(metavar="COL", help="Copy this column to the output too.")] = None,
+    top: Annotated[
+        int | None, Option(min=1, metavar="N", help="Write only the N rows likeliest to be rare, ranked.")
+    ] = None,
+    explain: Annotated[bool, Option("--explain", help="Add each row's top three reasons.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Score a file: one row out for each row in, with its ids, its prediction and a probability per class.
@@ -21,6 +25,7 @@ def predict(
     Examples:
       rarefind predict fraud.rarefind new.csv --out scores.csv
       rarefind predict fraud.rarefind new.csv --carry amount --out scores.parquet
+      rarefind predict fraud.rarefind new.csv --top 200 --explain --out alerts.csv
     """
     import json
     from collections import Counter
@@ -48,7 +53,7 @@ def predict(
 
         def batches() -> Iterator[pl.DataFrame]:
             done = 0
-            for batch in predictions(fitted, table, carry or (), unreadable):
+            for batch in predictions(fitted, table, carry or (), unreadable, top, explain):
                 progress("Rows scored:", done := done + batch.height, None)
                 yield batch
             if not done:

@@ -26,11 +26,16 @@ def write_table(batches: Iterable[pl.DataFrame], path: str | os.PathLike[str] | 
         rows = _write_text(batches, sys.stdout.buffer, ".csv")
         sys.stdout.buffer.flush()
         return rows
-    suffix = Path(path).suffix.lower()
-    if suffix in _NOT_WRITTEN:
-        raise RarefindError(f"Cannot write {os.fspath(path)}: name a .csv, .tsv, .parquet or .jsonl file.")
+    suffix = check_format(path)
     with replacing(path) as scratch, scratch.open("wb") as file:
         return _write_parquet(batches, file) if suffix in (".parquet", ".pq") else _write_text(batches, file, suffix)
+
+
+def check_format(path: str | os.PathLike[str]) -> str:
+    """The path's suffix, unless it names a format that is not written."""
+    if (suffix := Path(path).suffix.lower()) in _NOT_WRITTEN:
+        raise RarefindError(f"Cannot write {os.fspath(path)}: name a .csv, .tsv, .parquet or .jsonl file.")
+    return suffix
 
 
 def _write_text(batches: Iterable[pl.DataFrame], file: IO[bytes], suffix: str) -> int:

@@ -33,7 +33,7 @@ def probabilities_after(model: Model, typed: Typed, changes: Sequence[Change]) -
     batch_of = ends * len(typed) // CELLS_AT_ONCE
     results: list[np.ndarray] = []
     for batch in np.unique(batch_of):
-        together = [changes[place] for place in np.flatnonzero(batch_of == batch)]
+        together = [changes[place] for place in np.flatnonzero(batch_of == batch).tolist()]
         rows = np.concatenate([change.rows for change in together])
         starts = np.cumsum([0, *(len(change.rows) for change in together)])
         changed = {name: values[rows] for name, values in typed.items()}

@@ -29,9 +29,9 @@ def conflicting_labels(columns: Sequence[Column], typed: Typed, y: np.ndarray, p
     if not len(rows):
         return []
     message = (
-        f"{np.isin(first, first[rows]).sum():,} rows have the same inputs as another row but a different label, such as "
-        f"rows {position[first[rows[0]]] + 1} and {position[rows[0]] + 1}. Correct the labels, or add the column that "
-        "tells them apart."
+        f"{np.isin(first, first[rows]).sum():,} rows have the same inputs as another row but a different label, "
+        f"such as rows {position[first[rows[0]]] + 1} and {position[rows[0]] + 1}. Correct the labels, or add "
+        "the column that tells them apart."
     )
     return [Check("conflicting-labels", None, message)]
 

@@ -111,8 +111,8 @@ def _evaluation(
 
     checks = [*overlap_with_training(model.fingerprints, int(tally.known[place]), tally.rows), *result.checks]
     if unseen := tally.labels[UNSEEN]:
-        message = f"Left out {counted(unseen, 'row')} with a label that the model never saw. Correct the labels, or train on them."
-        checks.append(Check("unseen-labels", target.name, message))
+        finding = f"Left out {counted(unseen, 'row')} with a label that the model never saw."
+        checks.append(Check("unseen-labels", target.name, f"{finding} Correct the labels, or train on them."))
     # Parts that were read on another machine left their notes there.
     notes = table.notes + [note for note in dict.fromkeys(tally.notes) if not any(note in own for own in table.notes)]
     notes += unreadable_notes(tally.unreadable)

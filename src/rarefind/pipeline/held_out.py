@@ -1,11 +1,13 @@
-"""The rows that training judged, as the user would look them up."""
+"""The rows that were judged, as the user would look them up."""
 
-import numpy as np
 import polars as pl
 
 from rarefind.data.cells import as_strings
+from rarefind.data.table import Part
+from rarefind.model.model import Model
 from rarefind.pipeline.predict import decisions, side_by_side
 from rarefind.pipeline.train import Trained
+from rarefind.report.summary import Mistake
 
 
 def held_out_scores(trained: Trained) -> pl.DataFrame:
@@ -20,13 +22,14 @@ def held_out_scores(trained: Trained) -> pl.DataFrame:
     return side_by_side([numbers], [*(rows.raw[name][judged] for name in ids), labels], results)
 
 
-def contents(trained: Trained) -> dict[int, dict[str, str | None]]:
-    """The cells of the summary's mistakes, by row number."""
-    rows = trained.data.rows
-    numbers = [mistake.row for mistake in trained.summary.mistakes]
-    places = np.searchsorted(rows.position, np.array(numbers, np.int64) - 1)
-    shown = [
-        c.name for c in trained.model.columns if c.name in rows.raw.columns and (c.identifier or c.kind != "ignored")
-    ]
-    cells = pl.DataFrame([as_strings(rows.raw[name][places]) for name in shown])
-    return dict(zip(numbers, cells.to_dicts(), strict=True))
+def cells_of_mistakes(model: Model, table: Part, mistakes: list[Mistake]) -> dict[int, dict[str, str | None]]:
+    """Their ids and inputs, by row number. No summary holds them, so they are read again."""
+    names = [one.name for one in model.columns if (one.identifier or one.kind != "ignored") and table.has(one.name)]
+    wanted, found, start = {mistake.row for mistake in mistakes}, {}, 1
+    for batch in table.batches(names):
+        for row in wanted.intersection(range(start, start + batch.height)):
+            found[row] = {cells.name: as_strings(cells[[row - start]]).item() for cells in batch}
+        start += batch.height
+        if len(found) == len(wanted):
+            break
+    return found

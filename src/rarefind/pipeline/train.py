@@ -1,6 +1,7 @@
 """Training, from a table to a model and its summary."""
 
 from dataclasses import asdict, dataclass, replace
+from pathlib import PurePath
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from rarefind.decide.costs import PooledCosts
 from rarefind.diagnose.check import Check
 from rarefind.diagnose.explain import typical_values
 from rarefind.diagnose.importance import column_importance, telling_words
+from rarefind.diagnose.profile import profile_of
 from rarefind.diagnose.repeats import conflicting_labels, fingerprints
 from rarefind.diagnose.results import overfitting
 from rarefind.model.model import Model
@@ -44,6 +46,7 @@ def train(table: Table, target: Target, job: Job) -> Trained:
         model,
         costs=_pooled_costs(data, fitted, job),
         typical=typical_values(data.columns, data.typed, data.rows.weight),
+        profile=profile_of(data.columns, data.typed, data.rows.y, data.rows.weight),
         fingerprints=fingerprints(data.columns, data.typed, data.rows.y),
     )
     summary = _summarise(data, model, fitted, job, leaks)
@@ -91,7 +94,7 @@ def _summarise(data: Dataset, model: Model, fitted: Fitted, job: Job, leaks: lis
     ]
     return Training(
         **vars(replace(result, checks=checks)),
-        data=data.name,
+        data=PurePath(data.name).name,  # Its folder would tell who trained the model, and where.
         target=data.target,
         rows=int(data.census.rows.sum()),
         classes=dict(zip(label_names(model), data.census.rows.tolist(), strict=True)),

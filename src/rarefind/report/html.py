@@ -2,6 +2,7 @@
 
 import os
 from functools import cache
+from html import escape
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -10,6 +11,17 @@ from rarefind.files import replacing
 from rarefind.report.formats import decimal, percent, visible, whole
 from rarefind.report.plots import Axis, points
 from rarefind.report.wording import PAGES, Wording
+
+
+class Page(str):
+    """HTML that a notebook displays. A frame keeps its styles and the notebook's apart."""
+
+    def _repr_html_(self) -> str:
+        style = "width:100%;height:760px;border:0"
+        return f'<iframe title="rarefind" sandbox="allow-scripts" style="{style}" srcdoc="{escape(self)}"></iframe>'
+
+    def __repr__(self) -> str:
+        return f"<HTML page of {len(self):,} characters>"
 
 
 def render_page(page: str, lang: str = "en", **context: Any) -> str:

@@ -1,6 +1,5 @@
 """The summary in a terminal."""
 
-import unicodedata
 from collections.abc import Iterable, Iterator
 
 from rich import box
@@ -8,11 +7,17 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from rarefind.diagnose.check import Check
 from rarefind.metrics.scores import Metrics
-from rarefind.report.summary import Evaluation, Training
+from rarefind.report.formats import decimal, percent, visible, whole
+from rarefind.report.opening import opening, span, verdict
+from rarefind.report.summary import Assessment, Evaluation, Training
+from rarefind.report.wording import Wording
 
 MOST_CLASSES = 12
 MOST_NAMES = 12
+MOST_IMPORTANT = 5
+ENGLISH = Wording("results")
 FIGURES = {
     "ap": "average precision",
     "roc_auc": "ROC AUC",
@@ -26,12 +31,11 @@ FIGURES = {
 
 def plain(text: object, style: str = "") -> Text:
     """Users' text as text: no markup is read, and control characters are spelled out."""
-    shown = (repr(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cs") else char for char in str(text))
-    return Text("".join(shown), style)
+    return Text(visible(text), style)
 
 
 def figure(value: float | None) -> str:
-    return "n/a" if value is None else f"{value:.4f}"
+    return decimal(value, 4)
 
 
 def grid(header: Iterable[object], rows: Iterable[Iterable[object]]) -> Table:
@@ -45,7 +49,7 @@ def grid(header: Iterable[object], rows: Iterable[Iterable[object]]) -> Table:
 
 def render_training(summary: Training) -> RenderableType:
     kept = f"Kept epoch {summary.best_epoch} of {len(summary.history)}."
-    parts: list[RenderableType] = [_heading(summary), *_columns(summary), ""]
+    parts: list[RenderableType] = [_heading(summary), *_columns(summary), *_importance(summary), ""]
     parts += [plain(f"Held-out results, from {summary.method}. {kept}", "bold"), *_results(summary, summary.exercise)]
     if summary.test:
         parts += ["", render_evaluation(summary.test)]
@@ -54,6 +58,46 @@ def render_training(summary: Training) -> RenderableType:
 
 def render_evaluation(summary: Evaluation) -> RenderableType:
     return Group(_heading(summary), *_results(summary))
+
+
+def render_assessment(summary: Assessment) -> RenderableType:
+    if not summary.others:
+        parts = [render_evaluation(summary)]
+    else:
+        parts = [_heading(summary)]
+        for name, one in ({summary.model: summary} | summary.others).items():
+            parts += ["", plain(name, "bold"), plain(" ".join(opening(one, ENGLISH))), *_findings(one.checks)]
+        parts += _findings([], summary.notes)
+    if summary.contenders:
+        rows = [
+            [one.name, figure(one.ap), span(one.interval, ENGLISH, False), whole(one.alerts)]
+            + [figure(one.precision), figure(one.recall)]
+            for one in summary.contenders
+        ]
+        parts += ["", grid(["", FIGURES["ap"], "95% interval", "alerts", "precision", "recall"], rows), ""]
+        parts += [plain(verdict(difference, ENGLISH), "bold") for difference in summary.differences]
+    if summary.segments:
+        keys = ("ap", "precision", "recall") if len(summary.classes) == 2 else ("ap", "accuracy", "f1")
+        rows = [
+            [ENGLISH("other_values") if one.value is None else one.value or ENGLISH("blank")]
+            + [one.model] * bool(summary.others)
+            + [whole(one.rows), percent(one.base_rate), *(figure(one.figures[key]) for key in keys)]
+            for one in summary.segments
+        ]
+        header = [summary.by, *["model"] * bool(summary.others), "rows", "base rate", *map(FIGURES.get, keys)]
+        parts += ["", grid(header, rows)]
+    return Group(*parts)
+
+
+def _importance(summary: Training) -> Iterator[Text]:
+    shares = [f"{name} {share:.0%}" for name, share in summary.importance.items() if share >= 0.01]
+    if len(summary.importance) > 1 and shares:
+        yield plain(f"  matters most: {', '.join(shares[:MOST_IMPORTANT])}")
+
+
+def _findings(checks: Iterable[Check], notes: Iterable[str] = ()) -> Iterator[Text]:
+    yield from (plain(f"Note: {note}", "dim") for note in notes)
+    yield from (plain(f"Check [{check.code}]: {check.message}", "yellow") for check in checks)
 
 
 def _heading(summary: Evaluation) -> Text:
@@ -74,6 +118,7 @@ def _columns(summary: Training) -> Iterator[Text]:
 
 def _results(summary: Evaluation, exercise: Metrics | None = None) -> Iterator[RenderableType]:
     metrics, labels = summary.metrics, list(summary.classes)
+    yield plain(" ".join(opening(summary, ENGLISH)))
     if isinstance(summary.threshold, dict):
         yield plain(
             f"Decisions follow a per-class rule (goal: {summary.goal}). Precision, recall and F1 are macro means."
@@ -82,10 +127,12 @@ def _results(summary: Evaluation, exercise: Metrics | None = None) -> Iterator[R
         yield plain(f"Flags {summary.rare[0]} from a probability of {summary.threshold:.4g} (goal: {summary.goal}).")
     shown = {"result": metrics} | ({"as in the exercise": exercise} if exercise else {})
     rows = [[name, *(figure(getattr(one, key)) for one in shown.values())] for key, name in FIGURES.items()]
+    for row, key in zip(rows, FIGURES, strict=True):
+        row.append(span(interval, ENGLISH, False) if (interval := getattr(summary.intervals, key, None)) else "")
     rows.append(["errors", *(f"{one.errors:,.0f}" for one in shown.values())])
     if metrics.coverage is not None and metrics.coverage < 1 - 1e-9:
         rows.append(["rows decided", *(figure(one.coverage) for one in shown.values())])
-    yield from ("", grid(["", *shown], rows), "")
+    yield from ("", grid(["", *shown, "95% interval of the result" if exercise else "95% interval"], rows), "")
     if len(labels) <= MOST_CLASSES:
         counts = [
             [label, *(f"{cell:,.0f}" for cell in row)] for label, row in zip(labels, metrics.confusion, strict=True)
@@ -99,5 +146,4 @@ def _results(summary: Evaluation, exercise: Metrics | None = None) -> Iterator[R
         yield grid(["weakest classes", "rows", "precision", "recall", "F1"], figures)
     if summary.notes or summary.checks:
         yield ""
-    yield from (plain(f"Note: {note}", "dim") for note in summary.notes)
-    yield from (plain(f"Check [{check.code}]: {check.message}", "yellow") for check in summary.checks)
+    yield from _findings(summary.checks, summary.notes)

@@ -45,10 +45,12 @@ class Wording:
         for name in (self._page, "sentences"):
             for pattern, translation in _strings(name).get("sentences", {}).get(self._lang, {}).items():
                 if found := re.fullmatch(_expression(pattern), english, re.DOTALL):
-                    return translation.format(*found.groups())
+                    rest = found.groupdict().get("rest")
+                    return translation.format(*found.groups()) + (self.sentence(rest) if rest else "")
         return english
 
 
 def _expression(pattern: str) -> str:
-    """`{}` stands for any text, and `(s)` for a plural that may be there."""
-    return re.escape(pattern).replace(r"\{\}", "(.*?)").replace(r"\(s\)", "s?")
+    """`{}` stands for any text, and `(s)` for a plural that may be there. A sentence may be followed by more."""
+    expression = re.escape(pattern).replace(r"\{\}", "(.*?)").replace(r"\(s\)", "s?")
+    return expression + "(?: (?P<rest>.+))?" * pattern.endswith(".")

@@ -1,0 +1,79 @@
+"""The few plain sentences that open a result: what is caught, at how many false alarms, and how sure that is."""
+
+from collections.abc import Iterator
+
+from rarefind.metrics.intervals import Interval
+from rarefind.report.formats import MISSING, decimal, percent, whole
+from rarefind.report.summary import Difference, Evaluation, Training
+from rarefind.report.wording import Wording
+
+
+def opening(summary: Evaluation, t: Wording) -> list[str]:
+    if not sum(one.rows for one in summary.metrics.per_class):
+        return [t("nothing_judged")]
+    sentences = list(_of_two(summary, t) if len(summary.classes) == 2 else _of_many(summary, t))
+    if isinstance(summary, Training) and (figure := summary.time_split):
+        sentences.append(
+            t(
+                "time_figure",
+                order=figure.column or t("row_order"),
+                ap=decimal(figure.ap),
+                range=span(figure.interval, t, shares=False),
+                rate=percent(figure.base_rate),
+            )
+        )
+    return sentences
+
+
+def verdict(difference: Difference, t: Wording) -> str:
+    low, high = (f"{end:+.3f}" for end in (difference.interval.low, difference.interval.high))
+    names = {"name": difference.name, "against": difference.against}
+    return t(difference.verdict, **names) + t(
+        "gain", gain=f"{difference.ap:+.3f}", range=t("range", low=low, high=high)
+    )
+
+
+def span(interval: Interval | None, t: Wording, shares: bool = True) -> str:
+    written = percent if shares else decimal
+    return t("range", low=written(interval.low), high=written(interval.high)) if interval else MISSING
+
+
+def _of_two(summary: Evaluation, t: Wording) -> Iterator[str]:
+    metrics, intervals, label = summary.metrics, summary.intervals, summary.rare[0]
+    k = list(summary.classes).index(label)
+    hits, false_alarms, rare = metrics.confusion[k][k], metrics.confusion[1 - k][k], metrics.per_class[k].rows
+    if not rare:
+        yield t("no_rare_rows", label=label, alarms=whole(false_alarms))
+        return
+    if not hits + false_alarms:
+        yield t("no_alerts", label=label, rare=whole(rare))
+    else:
+        yield t(
+            "catches",
+            label=label,
+            recall=percent(metrics.recall),
+            hits=whole(hits),
+            rare=whole(rare),
+            alarms=whole(false_alarms),
+            precision=percent(metrics.precision),
+        )
+        yield t("sure", recall=span(intervals.recall, t), precision=span(intervals.precision, t))
+    if metrics.ap is not None:
+        yield t("beside_chance", ap=decimal(metrics.ap), chance=f"{rare / (rare + metrics.per_class[1 - k].rows):.3g}")
+
+
+def _of_many(summary: Evaluation, t: Wording) -> Iterator[str]:
+    metrics, totals = summary.metrics, [one.rows for one in summary.metrics.per_class]
+    if metrics.coverage is not None and metrics.coverage < 1 - 1e-9:
+        yield t("abstains", coverage=percent(metrics.coverage))
+    yield t(
+        "gets_right",
+        accuracy=percent(metrics.accuracy),
+        range=span(summary.intervals.accuracy, t),
+        errors=whole(metrics.errors),
+        chance=percent(max(totals) / sum(totals)),
+    )
+    recalls = [(one.recall, k) for k, one in enumerate(metrics.per_class) if one.recall is not None]
+    recall, k = min(recalls)
+    alarms = sum(row[k] for row in metrics.confusion) - metrics.confusion[k][k]
+    yield t("hardest", label=list(summary.classes)[k], recall=percent(recall), alarms=whole(alarms))
