@@ -17,6 +17,7 @@ from rarefind.diagnose.profile import profile_of
 from rarefind.diagnose.repeats import conflicting_labels, fingerprints
 from rarefind.diagnose.results import overfitting
 from rarefind.model.model import Model
+from rarefind.parallel import one_blas_thread
 from rarefind.pipeline.dataset import Dataset, prepare
 from rarefind.pipeline.fit import Fitted, fit
 from rarefind.pipeline.job import Job
@@ -49,7 +50,8 @@ def train(table: Table, target: Target, job: Job) -> Trained:
         profile=profile_of(data.columns, data.typed, data.rows.y, data.rows.weight),
         fingerprints=fingerprints(data.columns, data.typed, data.rows.y),
     )
-    summary = _summarise(data, model, fitted, job, leaks)
+    with one_blas_thread():
+        summary = _summarise(data, model, fitted, job, leaks)
     return Trained(replace(model, summary=asdict(summary)), summary, data, fitted)
 
 
