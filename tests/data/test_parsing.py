@@ -162,3 +162,16 @@ def test_one_row_parses_as_it_would_in_a_batch(column, values):
 def test_a_bad_row_names_the_column(row):
     with pytest.raises(RarefindError, match="'v'"):
         parse_row(row, [Column("id", "ignored"), NUMBER])
+
+
+@pytest.mark.parametrize(
+    "column, text",
+    [(Column("x", "number", decimal=mark), text) for mark in ".," for text in ("12", "-0.5", "007", "1234.5678")]
+    + [(Column("x", "number", decimal=",", thousands="."), "1.234")]
+    + [
+        (Column("x", "date"), f"2026-01-31{time}")
+        for time in ("", " 09:30", "T09:30:15", "T09:30:15.25Z", " 09:30:15+09:00", "T23:59:59-05:30")
+    ],
+)
+def test_a_single_row_reads_plain_spellings_as_a_table_does(column, text):
+    assert parse_row({"x": text}, [column])["x"] == parse(pl.DataFrame({"x": [text]}), [column])["x"]

@@ -1,8 +1,11 @@
 """Raw cells -> the typed values of settled columns, in whatever notation this file uses."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
 
 import numpy as np
 import polars as pl
@@ -14,6 +17,10 @@ from rarefind.data.numbers import OTHER_MARK, Numerals, mark_in, may_hide_thousa
 from rarefind.errors import RarefindError
 
 Parsed = dict[str, np.ndarray | pl.Series]
+
+# The spellings that programs send, and that read one way only. Three decimals could be thousands.
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.(?![0-9]{3}$)[0-9]+)?")
+_ISO_TIME = re.compile(r"(?:19|20)\d\d-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[+-]\d\d:\d\d)?)?")
 
 
 class Parser:
@@ -187,6 +194,12 @@ def _loosely_named(row: Mapping[str, object], name: str) -> object:
 
 
 def _written_value(text: str, column: Column) -> np.ndarray:
+    if column.kind == "number" and _PLAIN_NUMBER.fullmatch(text):
+        return np.array([float(text)])
+    if column.kind == "date" and _ISO_TIME.fullmatch(text):
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(text)
+            return np.array([moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()])
     unreadable: Counter[str] = Counter()
     value = parse(pl.DataFrame({column.name: [text]}), [column], unreadable)[column.name]
     if unreadable:
