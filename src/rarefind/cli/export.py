@@ -31,5 +31,6 @@ def export(
         progress("Exporting", 0, None)
         scratch.write_bytes(to_onnx(fitted).SerializeToString())
     inputs = (f"{name} ({column.kind})" for name, column in zip(input_names(fitted), fitted.inputs, strict=True))
-    say(f"Wrote {out}.\nInputs: {', '.join(inputs)}.")
+    say(f"Wrote {out}.")
+    say(f"Inputs: {', '.join(inputs)}.")
     say(f"Outputs: probabilities (of {', '.join(map(str, fitted.labels.values))}) and prediction.")

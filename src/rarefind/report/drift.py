@@ -1,0 +1,90 @@
+"""What a drift check found, and its forms in a terminal and as a page."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rich.console import Group, RenderableType
+
+from rarefind.diagnose.drift import Comparison, Rate
+from rarefind.report.formats import decimal, percent, whole
+from rarefind.report.html import render_page
+from rarefind.report.terminal import grid, plain
+from rarefind.report.wording import Wording
+
+MOST_LINES = 15
+MOST_PLOTS = 24
+
+
+@dataclass(frozen=True)
+class Drift:
+    data: str
+    rows: int
+    drifted: bool
+    moved: list[str]  # the columns relied on, and any of "scores", "predictions", "alert_rate" and "mean_score"
+    columns: list[Comparison]  # the most important first
+    outputs: list[Comparison]
+    rates: list[Rate]
+    skipped: dict[str, str]  # column to reason
+    notes: list[str]
+
+
+def render_drift(summary: Drift) -> RenderableType:
+    t = Wording("drift")
+    header = ["", *map(t, ("importance", "shift", "limit")), ""]
+    shown = [*summary.outputs, *_moved_first(summary)[:MOST_LINES]]
+    rows = [[_name(t, c), _importance(c), decimal(c.shift), decimal(c.limit), t(_status(c))] for c in shown]
+    rates = [[t(rate.name), percent(rate.before), percent(rate.after)] for rate in summary.rates]
+    return Group(
+        plain(t("subtitle", data=summary.data, rows=whole(summary.rows)), "bold"),
+        plain(t("drifted"), "bold red") if summary.drifted else plain(t("quiet"), "bold green"),
+        *(plain(f"  {finding}") for finding in _findings(t, summary)),
+        *("", grid(["", t("before"), t("after")], rates), "", grid(header, rows), ""),
+        *(plain(note, "dim") for note in (*_skipped(t, summary), *summary.notes)),
+    )
+
+
+def drift_page(summary: Drift, lang: str = "en") -> str:
+    t = Wording("drift", lang)
+    return render_page(
+        "drift",
+        lang,
+        drift=summary,
+        findings=list(_findings(t, summary)),
+        skipped=list(_skipped(t, summary)),
+        comparisons=[(one, _name(t, one), _status(one)) for one in (*summary.outputs, *_moved_first(summary))],
+        most_plots=MOST_PLOTS,
+    )
+
+
+def _moved_first(summary: Drift) -> list[Comparison]:
+    return sorted(summary.columns, key=lambda one: (not one.moved, bool(one.skipped)))
+
+
+def _name(t: Wording, one: Comparison) -> str:
+    return t(one.aspect, column=one.column)
+
+
+def _importance(one: Comparison) -> str:
+    return "" if one.importance is None else percent(one.importance)
+
+
+def _status(one: Comparison) -> str:
+    return "steady" if not one.moved else "moved" if one.relied_on else "harmless"
+
+
+def _findings(t: Wording, summary: Drift) -> Iterator[str]:
+    for rate in summary.rates:
+        if rate.moved:
+            yield t("rate_moved", name=t(rate.name), before=percent(rate.before), after=percent(rate.after))
+    for one in (*summary.columns, *summary.outputs):
+        if one.moved and one.relied_on:
+            values, before, after = one.widest
+            gaps = {"values": t.sentence(values), "before": percent(before), "after": percent(after)}
+            yield t("share_moved", name=_name(t, one), **gaps)
+
+
+def _skipped(t: Wording, summary: Drift) -> Iterator[str]:
+    for reason in dict.fromkeys(summary.skipped.values()):
+        names = [name for name, its in summary.skipped.items() if its == reason]
+        listed = ", ".join(names[:MOST_LINES]) + ", …" * (len(names) > MOST_LINES)
+        yield t("skipped", reason=t.sentence(reason), names=listed)

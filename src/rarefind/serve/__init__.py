@@ -1,0 +1,1 @@
+"""A scoring server: FastAPI on Uvicorn."""

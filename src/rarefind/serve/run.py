@@ -1,0 +1,57 @@
+"""The process: its socket, and how it stops."""
+
+import signal
+import socket
+import sys
+from collections.abc import Callable
+
+import uvicorn
+
+from rarefind.errors import RarefindError
+from rarefind.serve.app import create_app
+from rarefind.serve.gate import is_loopback
+from rarefind.serve.scorer import Scorer
+
+GRACE_SECONDS = 25
+
+
+def run_server(
+    scorer: Scorer, host: str, port: int, token: str | None, announce: Callable[[str], None], lang: str = "en"
+) -> None:
+    """Until SIGTERM or Ctrl-C, and then until the open requests are answered. `announce` gets the URL."""
+    if token is not None and not (token.isascii() and token.isprintable() and token.split() == [token]):
+        raise RarefindError("A token is one or more ASCII letters, digits or marks, with no spaces.")
+    if not token and not is_loopback(host):
+        raise RarefindError(
+            f"Serving on {host!r} lets other machines in, so it needs a token. Set RAREFIND_TOKEN, or give --token."
+        )
+    # A first row loads whatever scoring needs, so that a failure shows now.
+    scorer([dict.fromkeys(column.name for column in scorer.model.inputs)])
+    config = uvicorn.Config(
+        create_app(scorer, token, lang),
+        lifespan="off",
+        ws="none",
+        access_log=False,
+        log_level="warning",
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+    server = uvicorn.Server(config)
+    # Uvicorn raises a signal again once it has stopped, which would turn a clean end into a failure.
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: setattr(server, "should_exit", True))
+    # The event loop waits this long for the interpreter each time, while the worker is busy.
+    sys.setswitchinterval(0.0005)
+    with _listen(host, port) as listener:
+        announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+        server.run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, TypeError) as error:
+        raise RarefindError(f"Cannot listen on {host}, port {port}: {error}. Try another --host or --port.") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    return listener
