@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import TypeVar
 
@@ -21,6 +22,11 @@ def _libraries() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+def one_blas_thread() -> AbstractContextManager[object]:
+    """Our matrices are small: BLAS's own threads would only spin against ours."""
+    return _libraries().limit(limits=1, user_api="blas")
+
+
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`map`, on every core, in order."""
     work = list(items)
@@ -28,8 +34,7 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
         return [function(item) for item in work]
     pool = ThreadPoolExecutor(min(cores(), len(work)))
     try:
-        # Our matrices are small: BLAS's own threads would only spin against ours.
-        with _libraries().limit(limits=1, user_api="blas"):
+        with one_blas_thread():
             return list(pool.map(function, work))
     finally:
         pool.shutdown(cancel_futures=True)

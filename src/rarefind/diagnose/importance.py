@@ -11,7 +11,7 @@ from rarefind.diagnose.words import without_word, words_of
 from rarefind.features.columns import Typed, take
 from rarefind.model.model import Model
 
-SCORED_ROWS = 3_000  # over all columns
+SCORED_ROWS = 1_600  # over all columns
 TEXTS = 3_000
 LONGEST_TEXT = 1_000
 MOST_CLASSES = 6
@@ -26,7 +26,7 @@ def column_importance(model: Model, typed: Typed, y: np.ndarray, weight: np.ndar
     names, rng = [column.name for column in model.inputs], np.random.default_rng(0)
     if len(names) == 1:
         return {names[0]: 1.0}
-    size = int(np.clip(SCORED_ROWS // len(names), 24, 400))
+    size = int(np.clip(SCORED_ROWS // len(names), 32, 240))
     few = take(typed, draw(rng, balanced(y, weight), size))
     changes = [Change(name, np.arange(size), few[name][rng.permutation(size)]) for name in names]
 

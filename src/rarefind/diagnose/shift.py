@@ -37,3 +37,9 @@ def rate_shift(order: np.ndarray, y: np.ndarray, weight: np.ndarray, classes: in
         return None
     k = int(max(moved, key=lambda k: dependence(np.c_[counts[:, k], counts.sum(1) - counts[:, k]])))
     return Shift(strength, k, float(rates[:, k].min()), float(rates[:, k].max()))
+
+
+def sorted_by_label(y: np.ndarray) -> bool:
+    """Then the row order has nothing to do with time. A file joined from a few sorted ones counts too."""
+    by_chance = len(y) * (1 - ((np.bincount(y) / len(y)) ** 2).sum())
+    return bool((y[1:] != y[:-1]).sum() < 0.1 * by_chance)

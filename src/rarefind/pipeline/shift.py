@@ -8,7 +8,7 @@ from rarefind.arrays import balanced, thin
 from rarefind.data.split import Split, time_split
 from rarefind.decide.goal import Goal
 from rarefind.diagnose.check import Check
-from rarefind.diagnose.shift import rate_shift
+from rarefind.diagnose.shift import rate_shift, sorted_by_label
 from rarefind.errors import RarefindError
 from rarefind.features.columns import take
 from rarefind.metrics.intervals import intervals_of
@@ -19,8 +19,9 @@ from rarefind.pipeline.job import Job
 from rarefind.report.summary import TimeFigure
 
 # Enough rows for an epoch of the longest kind, so that the program compiled for the folds is used again.
-TRAINING_ROWS = 34_000
-MOST_EPOCHS = 8
+TRAINING_ROWS = 17_000  # twice as many with text
+JUDGED_ROWS = 6_000
+FEWEST_EPOCHS = 4
 MOST_DATES = 4
 
 
@@ -28,7 +29,8 @@ def check_shift(data: Dataset, job: Job, epochs: int) -> tuple[TimeFigure | None
     rows = data.rows
     dates = [column.name for column in data.columns if column.kind == "date"][:MOST_DATES]
     orders: dict[str | None, np.ndarray] = {name: np.asarray(data.typed[name]) for name in dates}
-    orders[None] = rows.position.astype(np.float64)
+    if not sorted_by_label(rows.y):
+        orders[None] = rows.position.astype(np.float64)
     shifts = {name: rate_shift(order, rows.y, rows.weight, len(data.labels.values)) for name, order in orders.items()}
     # A date says more than the row order, which usually just follows it.
     found = [(name is not None, shift.strength, name, shift) for name, shift in shifts.items() if shift]
@@ -38,9 +40,7 @@ def check_shift(data: Dataset, job: Job, epochs: int) -> tuple[TimeFigure | None
     ties = data.ties(job.group)
     try:
         split = time_split(orders[name], rows.y, rows.weight, ties, name or "row order")
-    except RarefindError:
-        if name is None:  # The file is sorted by its label, which has nothing to do with time.
-            return None, []
+    except RarefindError:  # A period lacks a class.
         figure = None
     else:
         figure = _quick_figure(data, split, ties, job, name, epochs)
@@ -56,19 +56,22 @@ def _quick_figure(
     data: Dataset, split: Split, ties: np.ndarray, job: Job, column: str | None, epochs: int
 ) -> TimeFigure | None:
     """One network, on the earliest four fifths: as many rows as a fold's network has, and tuned as it is."""
-    earlier, latest = np.flatnonzero(split.train[0] | split.tune[0]), split.judge[0]
-    priority = balanced(data.rows.y[earlier], data.rows.count[earlier])
-    few, stands_for = thin(np.random.default_rng(job.seed), priority, TRAINING_ROWS)
-    kept, weight = latest.copy(), data.rows.weight.copy()
-    kept[earlier[few]] = True
-    weight[earlier[few]] *= stands_for
+    rows, rng = data.rows, np.random.default_rng(job.seed)
+    earlier, latest = split.train[0] | split.tune[0], split.judge[0]
+    has_text = any(column.kind == "text" for column in data.columns)
+    kept, weight = np.zeros(len(rows), bool), rows.weight.copy()
+    for period, most in ((earlier, TRAINING_ROWS * (1 + has_text)), (latest, JUDGED_ROWS)):
+        few, stands_for = thin(rng, balanced(rows.y[period], rows.count[period]), most)
+        picked = np.flatnonzero(period)[few]
+        kept[picked], weight[picked] = True, weight[picked] * stands_for
     inputs = data.without({column: "the time"}) if column and len(data.typed) > 1 else data
     part = replace(
-        inputs, rows=replace(data.rows, weight=weight).where(kept), typed=take(inputs.typed, np.flatnonzero(kept))
+        inputs, rows=replace(rows, weight=weight).where(kept), typed=take(inputs.typed, np.flatnonzero(kept))
     )
     _, first, tie = np.unique(ties[kept], return_index=True, return_inverse=True)
     held = latest[kept][None]
-    recipe = job.recipe.with_settings({"epochs": min(epochs, MOST_EPOCHS)})
+    # One network settles sooner than the folds' patience suggests, and this is only a second opinion.
+    recipe = job.recipe.with_settings({"epochs": max(min(epochs, FEWEST_EPOCHS), epochs // 2)})
     quick = replace(
         job, recipe=recipe, goal=Goal("argmax"), progress=lambda *_: job.progress("Trying a split by time", 0, None)
     )

@@ -5,9 +5,9 @@ from functools import cache
 from html import escape
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
 
-from rarefind.files import replacing
+from rarefind.files import cache_folder, replacing
 from rarefind.report.formats import decimal, percent, visible, whole
 from rarefind.report.plots import Axis, points
 from rarefind.report.wording import PAGES, Wording
@@ -43,7 +43,8 @@ def _environment() -> Environment:
         finalize=_as_text,
         trim_blocks=True,
         lstrip_blocks=True,
-        optimized=False,  # A page is rendered once, so compiling is what takes the time.
+        # Compiling a page takes ten times as long as filling it in.
+        bytecode_cache=FileSystemBytecodeCache(str(folder), "page-%s") if (folder := cache_folder()) else None,
     )
     environment.filters |= {"decimal": decimal, "percent": percent, "whole": whole}
     environment.globals |= {"axis": Axis.covering, "points": points, "zip": zip, "asset": _asset}

@@ -66,8 +66,8 @@ def render_assessment(summary: Assessment) -> RenderableType:
     else:
         parts = [_heading(summary)]
         for name, one in ({summary.model: summary} | summary.others).items():
-            parts += ["", plain(name, "bold"), plain(" ".join(opening(one, ENGLISH))), *_findings(one.checks)]
-        parts += _findings([], summary.notes)
+            parts += ["", plain(name, "bold"), plain(" ".join(opening(one, ENGLISH))), *findings(one.checks)]
+        parts += findings([], summary.notes)
     if summary.contenders:
         rows = [
             [one.name, figure(one.ap), span(one.interval, ENGLISH, False), whole(one.alerts)]
@@ -95,7 +95,7 @@ def _importance(summary: Training) -> Iterator[Text]:
         yield plain(f"  matters most: {', '.join(shares[:MOST_IMPORTANT])}")
 
 
-def _findings(checks: Iterable[Check], notes: Iterable[str] = ()) -> Iterator[Text]:
+def findings(checks: Iterable[Check], notes: Iterable[str] = ()) -> Iterator[Text]:
     yield from (plain(f"Note: {note}", "dim") for note in notes)
     yield from (plain(f"Check [{check.code}]: {check.message}", "yellow") for check in checks)
 
@@ -146,4 +146,4 @@ def _results(summary: Evaluation, exercise: Metrics | None = None) -> Iterator[R
         yield grid(["weakest classes", "rows", "precision", "recall", "F1"], figures)
     if summary.notes or summary.checks:
         yield ""
-    yield from _findings(summary.checks, summary.notes)
+    yield from findings(summary.checks, summary.notes)

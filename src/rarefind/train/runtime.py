@@ -1,22 +1,14 @@
 """Where JAX runs, and where it keeps what it has compiled."""
 
-import os
-from contextlib import suppress
-from pathlib import Path
-
 import jax
 
 from rarefind.errors import RarefindError
+from rarefind.files import cache_folder
 
 
 def keep_compiled_programs() -> None:
     """Compiling takes longer than training a small table, so keep programs on disk, unless the caller chose."""
-    if jax.config.values["jax_compilation_cache_dir"] is not None:
-        return
-    # Without a writable home there is no cache, which only costs time.
-    with suppress(OSError, RuntimeError):
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rarefind"
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if jax.config.values["jax_compilation_cache_dir"] is None and (folder := cache_folder()):
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.02)
 
