@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from rarefind.cli import demo, drift, evaluate, export, predict, recipes, serve, threshold, train
+from rarefind.cli import compare, demo, drift, evaluate, export, predict, recipes, serve, threshold, train
 from rarefind.errors import RarefindError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -15,6 +15,7 @@ for command in (
     train.train,
     predict.predict,
     evaluate.evaluate,
+    compare.compare,
     threshold.threshold,
     export.export,
     serve.serve,

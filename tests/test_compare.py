@@ -1,0 +1,155 @@
+import json
+import pickle
+
+import numpy as np
+import polars as pl
+import pytest
+from made_up import logistic_rows
+
+from rarefind import RarefindError
+from rarefind.data.table import table_of
+from rarefind.data.target import Target
+from rarefind.metrics.intervals import Interval
+from rarefind.pipeline.compare import compare, over_seeds, run_recipe
+from rarefind.pipeline.job import Job
+from rarefind.pipeline.train import train
+from rarefind.pipeline.variants import variants
+from rarefind.recipe import load_recipe
+from rarefind.report.comparison import comparison_page
+from rarefind.report.summary import Difference
+from rarefind.train.clock import timed
+
+X, Y, _ = logistic_rows(3_000, strength=3)
+TABLE = X.with_columns(y=Y)
+LEARNS = load_recipe("fraud-plain").with_settings({"optimizer.rate": 0.03, "epochs": 6})
+
+
+def compared(recipes, seeds=1, table=TABLE, **job):
+    return compare(table_of(table), Target("y"), Job(**job), recipes, seeds)
+
+
+@pytest.fixture(scope="module")
+def summary():
+    recipes = {"<first>": LEARNS, "twin": LEARNS, "frozen": LEARNS.with_settings({"optimizer.rate": 1e-9})}
+    return compared(recipes | {"longer": LEARNS.with_settings({"epochs": 7})}, seeds=5, seed=3)
+
+
+@pytest.fixture
+def file(tmp_path):
+    TABLE.write_csv(tmp_path / "rows.csv")
+    return tmp_path / "rows.csv"
+
+
+def test_a_real_difference_is_told_from_noise(summary):
+    first, twin, frozen, longer = summary.recipes
+    assert first.difference is None
+    assert (twin.difference.ap, twin.difference.verdict, twin.tuned) == (0, "unclear", first.tuned)
+    assert frozen.difference.verdict == "worse"
+    assert frozen.difference.ap == pytest.approx(frozen.tuned["ap"] - first.tuned["ap"])
+    assert longer.difference.verdict == "unclear"
+
+
+def test_each_run_is_what_train_gives_with_that_seed(summary):
+    run = summary.recipes[0].runs[1]
+    alone = train(table_of(TABLE), Target("y"), Job(LEARNS, seed=4)).summary
+    assert (run.seed, run.history) == (4, alone.history)
+    assert (run.tuned["f1"], run.exercise["recall"]) == (alone.metrics.f1, alone.exercise.recall)
+    assert run.argmax["ap"] == run.tuned["ap"] and run.argmax["f1"] < run.tuned["f1"]
+
+
+@pytest.mark.parametrize("lang, words", [("en", "no more than noise"), ("ja", "誤差の範囲")])
+def test_the_page_overlays_every_recipe_in_each_plot(summary, lang, words):
+    page = comparison_page(summary, lang)
+    assert words in page and "&lt;first&gt;" in page and "<first>" not in page
+    assert (page.count("<svg"), page.count("<polyline")) == (4, 16)
+
+
+def test_seeds_that_disagree_make_a_difference_noise():
+    def verdict(*gains):
+        each = [Difference("b", "a", gain, Interval(gain - 0.001, gain + 0.001), "better") for gain in gains]
+        return over_seeds(each, [np.arange(50)] * len(gains)).verdict
+
+    assert [verdict(0.02, 0.021, 0.019), verdict(0.002, 0.05, 0.008)] == ["better", "unclear"]
+
+
+def test_recipes_that_split_and_sample_differently_share_their_rows():
+    seen = []
+
+    def through_pickle(function, items):
+        for item in items:
+            result = pickle.loads(pickle.dumps(function))(pickle.loads(pickle.dumps(item)))
+            seen.extend([result] if function is run_recipe else [])
+            yield pickle.loads(pickle.dumps(result))
+
+    folds = LEARNS.with_settings({"split.folds": 5, "sampling.rows": 500})
+    result = compared({"folds": folds, "hold-out": LEARNS}, mapper=through_pickle)
+    assert [len(outcome.judged) for outcome in seen] == [3_000, result.judged_rows]
+    assert result.judged_rows == pytest.approx(600, abs=2)
+    assert "sample differently" in result.notes[0] and "split differently" in result.notes[1]
+    assert "レシピによって" in comparison_page(result, "ja")
+
+
+def test_each_seed_draws_its_own_sample_and_leaks_are_set_aside():
+    sampled = LEARNS.with_settings({"sampling.rows": 500})
+    table = TABLE.with_columns(verdict=pl.Series(np.where(Y, "bad", "fine")))
+    result = compared({"one": sampled, "other": sampled}, seeds=2, table=table)
+    assert result.columns["verdict"] == "ignored" and [check.code for check in result.checks] == ["leak"]
+    alone = train(table_of(table), Target("y"), Job(sampled, seed=1)).summary
+    assert result.recipes[1].runs[1].tuned["ap"] == alone.metrics.ap < 0.95
+
+
+def test_compiling_is_timed_apart():
+    import jax
+
+    work = jax.jit(lambda x: jax.numpy.sort(x) + 0.123)
+    (_, first, compiling), (_, _, again) = (timed(lambda: work(np.ones(7))) for _ in range(2))
+    assert compiling > 0 == again and first >= 0
+
+
+def test_sweeps_name_every_combination():
+    assert list(variants([], ["loss.gamma=0,0.5"], {})) == ["loss.gamma=0", "loss.gamma=0.5"]
+    assert list(variants(["default", "default"], [], {})) == ["default", "default (2)"]
+    recipes = variants(["fraud-plain", "text-plain"], ["layers=[8],[8,4]", "optimizer.name=adam,sgd"], {"epochs": 2})
+    last = recipes["text-plain layers=[8,4] optimizer.name=sgd"]
+    assert (len(recipes), last.layers, last.optimizer.name, last.epochs) == (8, (8, 4), "sgd", 2)
+
+
+@pytest.mark.parametrize(
+    "sweeps, message",
+    [
+        (["dropout"], "KEY=A,B"),
+        (["dropout=0,2"], "dropout cannot be 2"),
+        (["gamma=0,1"], "loss.gamma"),
+        (["dropout=0", "dropout=0.1"], "varied twice"),
+        (["sampling.rows=10,20"], "same rows"),
+    ],
+)
+def test_a_bad_sweep_is_named(sweeps, message):
+    with pytest.raises(RarefindError, match=message):
+        variants([], sweeps, {})
+
+
+def test_the_command_prints_json_or_a_verdict_and_keeps_earlier_pages(cli, file):
+    arguments = ["compare", file, "--target", "y", "--recipe", "fraud-plain", "--vary", "epochs=1,2", "--seeds", 1]
+    found = json.loads(cli(*arguments, "--json").out)
+    assert [(one["name"], len(one["runs"][0]["history"])) for one in found["recipes"]] == [
+        ("epochs=1", 1),
+        ("epochs=2", 2),
+    ]
+    shown = cli(*arguments)
+    assert "95% interval" in shown.out and "With one seed" in shown.out
+    assert sorted(path.name for path in file.parent.glob("*.html")) == ["comparison-2.html", found["report"]]
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        (["--recipe", "fraud-plain"], "nothing to compare"),
+        (["--vary", "epochs=1,2", "--lang", "fr"], "no language 'fr'"),
+        (["--vary", "epochs=1,2", "--report", "rows.csv"], "inputs"),
+        (["--recipe", "fraud-weighted", "--vary", "loss.alpha=0.2,0.8"], "In loss.alpha=0.2"),
+    ],
+)
+def test_the_command_names_bad_input(cli, file, arguments, message):
+    result = cli("compare", file, "--target", "y", *arguments)
+    assert result.status == 1 and message in result.err
