@@ -97,10 +97,9 @@ def fit(
         figures = evaluate(eqx.combine(weights[0], structure), *held_out, apply=apply, loss=loss, eager=eager)
         return {f"val_{name}": value for name, value in figures.items()}
 
-    parts = logits, partial(_per_row, loss)
-    logits_part, loss_part = map(with_real_values, parts) if eager else parts
+    seen = with_real_values if eager else lambda function: function
     run = train(
-        Program(logits_part, loss_part, update_rule(optimizer)),
+        Program(seen(logits), seen(partial(_per_row, loss)), update_rule(optimizer)),
         [Trainee(first, epoch)],
         validate,
         rate=rate,
