@@ -36,11 +36,18 @@ def find_copies(columns: Sequence[Column], typed: Mapping[str, Any], y: np.ndarr
     repeats = np.flatnonzero(first != own)
     if not len(repeats):
         return first
-    common = y == np.bincount(y).argmax()
+    common = y == np.bincount(y[first == own]).argmax()
     coarse = common.sum() > COARSE * (common & (first == own)).sum()
     judged_by = [column for column in columns if column.kind == "text" or not coarse]
-    by_chance = repeats[expected_alike(judged_by, typed, repeats, len(y)) >= 0.5]
-    first[by_chance] = by_chance
+    copied = expected_alike(judged_by, typed, repeats, len(y)) < 0.5
+    # Many copies make their own values look common. Unlike chance they agree on the label, so then each counts once.
+    with_rare = np.isin(first[repeats], first[~common])
+    if with_rare.any() and (y[repeats] == y[first[repeats]])[with_rare].mean() > 0.95:
+        originals = np.flatnonzero(first == own)
+        once = {name: values[originals] for name, values in typed.items()}
+        expected = expected_alike(columns, once, np.searchsorted(originals, first[repeats]), len(originals))
+        copied |= expected < (0.01 if coarse else 0.5)
+    first[repeats[~copied]] = repeats[~copied]
     return first
 
 

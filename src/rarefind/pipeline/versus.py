@@ -14,7 +14,7 @@ from rarefind.metrics.scores import Outcomes, Scored, mean, measure, rare_ap, ra
 from rarefind.model.model import Model
 from rarefind.report.summary import Contender, Difference, Evaluation, Segment
 
-PAIRED_SCORES = 30_000
+PAIRED_SCORES = 15_000
 MOST_SEGMENTS = 30
 RANGES = 5
 SEGMENT_FIGURES = ("ap", "precision", "recall", "f1", "accuracy")
