@@ -39,6 +39,19 @@ class OnnxBackend(Backend):
         return _zeros(self.count(column), (0,), ndx.float64)
 
 
+class Weights(ndx.Array):
+    """ndonnx wraps each matrix product in a guard against empty operands, which is most of the time to export."""
+
+    @classmethod
+    def of(cls, array: np.ndarray) -> Tensor:
+        return cls._from_tyarray(ndx.asarray(array)._tyarray)
+
+    def __rmatmul__(self, left: Tensor) -> Tensor:
+        if not self.size or left.dtype != self.dtype:
+            return left @ ndx.asarray(self.unwrap_spox())
+        return ndx.asarray(op.matmul(left.unwrap_spox(), self.unwrap_spox()))
+
+
 def _zeros(rows: Tensor, widths: tuple[int, ...], dtype: ndx.DType) -> Tensor:
     shape = ndx.concat([rows[None], ndx.asarray(np.array(widths, np.int64))])
     return ndx.broadcast_to(ndx.zeros((1, *widths), dtype=dtype), shape)

@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable
 from dataclasses import replace
 from importlib import metadata
-from typing import Any
 
 import ndonnx as ndx
 import numpy as np
@@ -14,7 +13,7 @@ from spox.opset.ai.onnx import v21 as op
 
 from rarefind.data.column import Column
 from rarefind.errors import RarefindError
-from rarefind.export.backend import OnnxBackend
+from rarefind.export.backend import OnnxBackend, Weights
 from rarefind.export.strings import Strings
 from rarefind.features.words import Words
 from rarefind.model.model import Model
@@ -72,7 +71,7 @@ def _check_exportable(model: Model) -> None:
 
 def _with_constants(model: Model) -> Model:
     """The network takes its weights as arrays of the back end that runs it."""
-    constants: list[Any] = [{name: ndx.asarray(w) for name, w in member.weights.items()} for member in model.members]
+    constants = [{name: Weights.of(w) for name, w in member.weights.items()} for member in model.members]
     return replace(model, members=[replace(one, weights=w) for one, w in zip(model.members, constants, strict=True)])
 
 

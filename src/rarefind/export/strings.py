@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import ndonnx as ndx
 import numpy as np
@@ -18,7 +19,7 @@ from spox.opset.ai.onnx import v21 as op
 from rarefind.data.cells import NULL_MARKS, WHOLE_WITH_POINT, fold, text_of
 from rarefind.features.backend import Index
 
-NOTHING = -1
+NOTHING, UNKNOWN_BLANK = -1, -2
 LONGEST_SPELLING = 4
 BASIC_PLANE = [chr(point) for point in range(0x10000) if not 0xD800 <= point < 0xE000]
 
@@ -31,14 +32,14 @@ class Strings:
     def characters(self, known: Index) -> tuple[ndx.Array, ndx.Array]:
         """As `Backend.characters`."""
         spellings, blanks = _spellings(fold if self.is_category else text_of)
-        slots = _slots(self.values, known, spellings)  # (rows, characters)
+        slots = _slots(self.values, known, spellings, blanks)  # (rows, characters)
 
         def slots_of(characters: str) -> list[int]:
             found = known.find(np.array([ord(character) for character in characters]))
             return found[found < len(known)].tolist()
 
         kept = slots != NOTHING
-        solid = ndx.astype(kept & ~_is_among(slots, slots_of(blanks)), ndx.int64)
+        solid = ndx.astype(kept & ~_is_among(slots, [*slots_of(blanks), UNKNOWN_BLANK]), ndx.int64)
         so_far = ndx.cumulative_sum(solid, axis=1)
         kept = kept & (so_far > 0) & (so_far - solid < so_far[:, -1:])
         if self.is_category:
@@ -51,7 +52,8 @@ class Strings:
 
         space = ndx.full_like(slots[:, :1], slots_of(" ")[0])
         kept = ndx.concat([space == space, kept, space == space], axis=1)
-        return ndx.concat([space, slots, space], axis=1)[kept], ndx.nonzero(kept)[0]
+        slots = ndx.concat([space, slots, space], axis=1)[kept]
+        return ndx.where(slots == UNKNOWN_BLANK, len(known), slots), ndx.nonzero(kept)[0]
 
     def _matches(self, pattern: str) -> ndx.Array:
         padded = rf"(?i)[\s\p{{Z}}]*(?:{pattern})[\s\p{{Z}}]*"
@@ -61,21 +63,21 @@ class Strings:
 @cache
 def _spellings(tidy: Callable[[str], str]) -> tuple[dict[str, str], str]:
     """The characters that `tidy` spells otherwise, such as ß as ss, and those that it trims."""
-    tidied = {character: tidy(character) for character in BASIC_PLANE}
+    tidied = {character: tidy(f"|{character}|")[1:-1] for character in BASIC_PLANE}
     changed = {old: new for old, new in tidied.items() if new != old and 0 < len(new) <= LONGEST_SPELLING}
-    return changed, "".join(old for old, new in tidied.items() if not new)
+    return changed, "".join(character for character in BASIC_PLANE if not tidy(character))
 
 
-def _slots(texts: ndx.Array, known: Index, spellings: dict[str, str]) -> ndx.Array:
+def _slots(texts: ndx.Array, known: Index, spellings: dict[str, str], blanks: str) -> ndx.Array:
     """A row of slots for each text, with NOTHING in the gaps."""
     slot = {chr(point): place for place, point in enumerate(known.keys.tolist()) if not 0xD800 <= point < 0xE000}
-    spelled = {character: [place] for character, place in slot.items()}
+    spelled = {blank: [UNKNOWN_BLANK] for blank in blanks} | {character: [place] for character, place in slot.items()}
     spelled |= {old: [slot[each] for each in new] for old, new in spellings.items() if set(new) <= slot.keys()}
     spelled[""] = []
     rows = [*spelled.values(), [len(known)]]
     table = np.full((len(rows), max(map(len, rows))), NOTHING)
-    for row, slots in zip(table, rows, strict=True):
-        row[: len(slots)] = slots
+    for row, spelling in zip(table, rows, strict=True):
+        row[: len(spelling)] = spelling
     # The space keeps a batch of empty texts from having no characters at all.
     characters = _split(op.string_concat(texts.unwrap_spox(), op.const(" ")))
     places = static_map(characters, {character: row for row, character in enumerate(spelled)}, len(spelled))
@@ -116,4 +118,5 @@ def _split(texts: spox.Var) -> ndx.Array:
     settings = _Tokenizer.Attributes(
         AttrInt64(0, "mark"), AttrInt64(1, "mincharnum"), AttrString("", "pad_value"), AttrStrings([""], "separators")
     )
-    return ndx.asarray(_Tokenizer(settings, _Tokenizer.Inputs(texts._var_info)).get_output_vars().Y)
+    outputs: Any = _Tokenizer(settings, _Tokenizer.Inputs(texts._var_info)).get_output_vars()
+    return ndx.asarray(outputs.Y)
