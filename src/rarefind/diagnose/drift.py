@@ -91,9 +91,8 @@ def set_back(typed: Typed, clocks: Sequence[Histogram]) -> Typed:
     earlier = dict(typed)
     for clock in clocks:
         if clock.cuts:
-            now = typed[clock.column]
-            places = np.random.default_rng(0).uniform(0, len(clock.cuts) - 1, len(now))
-            then = np.interp(places, range(len(clock.cuts)), clock.cuts)
+            now, deciles = typed[clock.column], np.pad(clock.cuts, 1, "reflect", reflect_type="odd")
+            then = np.interp(np.random.default_rng(0).random(len(now)), np.linspace(0, 1, len(deciles)), deciles)
             # Whole weeks keep the weekday and the time of day.
             step = 7 * DAY if clock.skipped == DATE else 1
             earlier[clock.column] = now - step * np.round((now - then) / step)

@@ -44,8 +44,8 @@ class Histogram:
 
     def counts(self, values: Any) -> np.ndarray:
         if self.aspect == "words":
-            step = 1 + len(values) // (TEXTS + 1)
-            return step * _word_counts(_words(values.gather_every(step)), self.names)
+            few = values if len(values) <= TEXTS else values[_sample(np.ones(len(values)), TEXTS)]
+            return _word_counts(_words(few), self.names) * (len(values) / len(few))
         if self.aspect == "category":
             places = {name: place for place, name in enumerate(self.names)} | {"": len(self.names) + 1}
             bins = values.replace_strict(places, default=len(self.names), return_dtype=pl.Int64).to_numpy()
@@ -59,14 +59,14 @@ def profile_of(columns: Sequence[Column], typed: Typed, y: np.ndarray, weight: n
     """The plain form that a model keeps. The rows are in file order, and their weights restore its class mix."""
     inputs = [column for column in columns if column.kind != "ignored"]
     size = min(len(y), int(np.clip(CELLS // len(inputs), FEWEST_ROWS, MOST_ROWS)))
-    rows = draw(np.random.default_rng(0), weight, size)
+    rows = _sample(weight, size)
     # In a file sorted by label, a counter starts again with each class.
     common = np.flatnonzero(y[rows] == np.bincount(y[rows]).argmax())
 
     histograms = []
     for column in inputs:
         name, values = column.name, typed[column.name]
-        picked = rows[:: 1 + size // (TEXTS + 1)] if column.kind == "text" else rows
+        picked = _sample(weight, min(size, TEXTS)) if column.kind == "text" else rows
         distinct = values[np.unique(picked)]
         if column.kind == "text":
             common_words = _commonest(Counter(word for words in _words(distinct) for word in words), len(distinct))
@@ -89,11 +89,18 @@ def histograms_in(profile: dict[str, Any]) -> list[Histogram]:
     return TypeAdapter(list[Histogram]).validate_python(profile.get("histograms", []))
 
 
+def _sample(weight: np.ndarray, size: int) -> np.ndarray:
+    """Shuffled first, since an even stride could fall in step with a pattern in the file."""
+    rng = np.random.default_rng(0)
+    order = rng.permutation(len(weight))
+    return np.sort(order[draw(rng, weight[order], size)])
+
+
 def _cuts(values: np.ndarray) -> list[float]:
     """A round number near each decile, which is no row's own unless many rows share it."""
     ordered = np.sort(values[np.isfinite(values)])
     bins = min(BINS, len(ordered) // (2 * FEWEST_ROWS_TO_NAME))
-    cuts = set()
+    cuts: set[float] = set()
     for step in range(1, bins):
         middle, reach = step * len(ordered) // bins, len(ordered) // bins // 4
         low, high = ordered[[middle - reach, middle + reach]].tolist()
