@@ -75,6 +75,11 @@ def test_extreme_logits_keep_finite_losses_and_gradients(gamma, classes):
         np.testing.assert_allclose(losses, expected, rtol=1e-6, atol=1e-15)
 
 
+def test_a_row_that_is_wrong_by_any_margin_keeps_its_whole_gradient():
+    gradient = jax.grad(lambda logits: focal_loss(logits, np.zeros(3, int)).sum())(np.float32([39, 1e8, 1e30]))
+    np.testing.assert_allclose(gradient, 1, rtol=1e-4)
+
+
 def test_each_class_gets_its_weight_once():
     common, rare = focal_loss(np.log([[0.6, 0.4], [0.4, 0.6]]), [0, 1], alpha=0.9)
     assert rare == pytest.approx(9 * common)
