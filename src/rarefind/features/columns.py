@@ -42,7 +42,8 @@ class Encoded:
 
     def table(self, rows: np.ndarray) -> "Encoded":
         """These rows, without their text."""
-        return Encoded(self.numbers.take(rows, 0), [slots[rows] for slots in self.slots], self.flags[rows], [], None)
+        # Not `take`, which would first copy the whole of a column-major array.
+        return Encoded(self.numbers[rows], [slots[rows] for slots in self.slots], self.flags[rows], [], None)
 
     def take(self, rows: np.ndarray) -> "Encoded":
         embeddings = None if self.embeddings is None else self.embeddings[rows]
