@@ -44,7 +44,7 @@ def test_a_bad_goal_lists_the_forms(text):
 
 def test_each_goal_holds_on_fresh_rows_with_no_retraining(saved):
     model = rarefind.load(saved)
-    before = model.predict_proba(FRESH[:50])
+    before, ap = model.predict_proba(FRESH[:50]), model.metrics_["ap"]
     assert FRESH_Y[model.set_threshold("precision=0.7").predict(FRESH) == 1].mean() == pytest.approx(0.7, abs=0.07)
     assert model.metrics_["precision"] >= 0.7 and codes(model.summary_) == []
     assert model.set_threshold("recall=0.9").predict(FRESH)[FRESH_Y == 1].mean() == pytest.approx(0.9, abs=0.03)
@@ -53,7 +53,7 @@ def test_each_goal_holds_on_fresh_rows_with_no_retraining(saved):
     # With true probabilities, the cheapest threshold is alarm / (alarm + miss).
     assert model.set_threshold("cost=9,1").threshold_ == pytest.approx(0.1, abs=0.05)
     assert model.set_threshold("cost=AMOUNT,23").threshold_ == pytest.approx(0.5, abs=0.12)
-    assert model.summary_["goal"] == "cost=amount,23"
+    assert model.summary_["goal"] == "cost=amount,23" and model.metrics_["ap"] == ap
     np.testing.assert_array_equal(model.predict_proba(FRESH[:50]), before)
 
 

@@ -130,8 +130,8 @@ def test_bad_requests_name_their_cause(evaluate, payments_model):
         assert result.status == 1 and cause in result.err
 
 
-@pytest.mark.parametrize("sampled", [False, True])
-def test_intervals_cover_the_truth_about_95_times_in_100(sampled):
+@pytest.mark.parametrize("stands_for", [1, 20])
+def test_intervals_cover_the_truth_about_95_times_in_100(stands_for):
     rng = np.random.default_rng(0)
 
     def judged(rare, common, weight):
@@ -140,10 +140,10 @@ def test_intervals_cover_the_truth_about_95_times_in_100(sampled):
         scored = Scored(y, np.c_[1 - p, p], np.where(y, 1.0, weight), np.ones(len(y)))
         outcomes = Outcomes.of(scored, (p > 0.5).astype(int))
         metrics = measure(scored, outcomes, [1])
-        return metrics, intervals_of(metrics, outcomes, [1])
+        return metrics, intervals_of(metrics, scored, outcomes, [1])
 
     truth, _ = judged(30_000, 970_000, 1)
-    draws = [judged(rng.poisson(60), 970 if sampled else 1940, 1 + sampled)[1] for _ in range(400)]
+    draws = [judged(rng.poisson(60 * stands_for), 1940, stands_for)[1] for _ in range(400)]
     for name in ("ap", "precision", "recall", "f1", "accuracy"):
         covered = np.mean([getattr(one, name).low <= getattr(truth, name) <= getattr(one, name).high for one in draws])
         assert 0.88 < covered < 0.99, name

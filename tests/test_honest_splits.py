@@ -10,7 +10,7 @@ from made_up import logistic_rows
 from sklearn.metrics import average_precision_score
 
 import rarefind
-from rarefind.data.copies import find_copies
+from rarefind.data.copies import find_copies, first_alike
 from rarefind.data.schema import Column
 from rarefind.data.split import time_split
 
@@ -48,6 +48,15 @@ def test_equal_times_stay_together_and_periods_are_in_order():
     split = time_split(time, Y, np.ones(len(Y)), np.arange(len(Y)), "t")
     train, tune, judge = (time[rows[0]] for rows in (split.train, split.tune, split.judge))
     assert train.max() < tune.min() <= tune.max() < judge.min() and len(train) + len(tune) + len(judge) == len(Y)
+
+
+@pytest.mark.parametrize("group", [np.arange(3000) // 70, np.arange(3000) % 200], ids=["passing", "lasting"])
+def test_with_both_time_and_group_no_group_is_in_two_periods(group):
+    time = np.arange(3000.0)
+    split = time_split(time, Y, np.ones(3000), first_alike([group]), "t")
+    train, tune, judge = (rows[0] for rows in (split.train, split.tune, split.judge))
+    assert time[train].max() < time[tune].min() and time[tune].max() < time[judge].min() and judge.sum() > 100
+    assert sum(len(set(group[rows])) for rows in (train, tune, judge)) == len(set(group[train | tune | judge]))
 
 
 @pytest.mark.parametrize(("time", "cause"), [(np.arange(3000) % 2, "three different"), (["a", "b"] * 1500, "'t'")])

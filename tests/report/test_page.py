@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from made_up import logistic_rows
 
 import rarefind
 from rarefind.report.formats import percent
@@ -158,6 +159,12 @@ def test_tiny_tables_and_many_classes_get_a_page(opened, classes, rows):
     y = np.arange(rows) % classes
     model = rarefind.Classifier(epochs=2).fit(np.random.default_rng(0).normal(size=(rows, 2)) + y[:, None] / 3, y)
     assert opened(model.report())("#result .lead").text.endswith(".")
+
+
+def test_tiny_weights_still_count_as_rows():
+    X, y, _ = logistic_rows(1500)
+    model = rarefind.Classifier(epochs=4).fit(X, y, sample_weight=1e-7)
+    assert "few-rare-rows" not in model.report() and model.summary_["curves"]["1"]["hits"][-1] > 0
 
 
 def test_scoring_commands_import_neither_jax_nor_scikit_learn(cli, payments, payments_model):

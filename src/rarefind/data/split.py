@@ -75,7 +75,11 @@ def time_split(time: np.ndarray, y: np.ndarray, weight: np.ndarray, ties: np.nda
     period = (moment >= tune_from).astype(int) + (moment >= judge_from)
     earliest = period.copy()
     np.minimum.at(earliest, ties, period)
-    period[period > earliest[ties]] = -1
+    kept = period == earliest[ties]
+    if kept[period == 2].mean() < 1 - TIME_SHARES[1]:
+        # Nearly every group goes back to the start, so each period takes its own share of the groups instead.
+        kept = period == np.digitize(spread(y, ties, np.random.default_rng(0)), TIME_SHARES)
+    period[~kept] = -1
     for index, role in enumerate(("earliest", "middle", "latest")):
         if len(np.unique(y[period == index])) < 2:
             raise RarefindError(

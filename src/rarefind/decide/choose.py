@@ -48,7 +48,7 @@ def choose_rule(goal: Goal, scored: Scored, rare: list[int], miss_costs: np.ndar
 
     shortfall = ""
     if goal.kind == "precision":
-        last, shortfall = _widest_at_precision(goal.value, ranked, ranking.curve(scored.count))
+        last, shortfall = _widest_at_precision(goal.value, ranked, ranking.curve(np.maximum(scored.count, 1)))
     elif goal.kind == "recall":
         last = int(np.argmax(ranked.recall >= goal.value - 1e-12))
     elif goal.kind == "top":
@@ -108,7 +108,7 @@ def _least_confidence(precision: float, scored: Scored) -> Choice:
     if not len(right):
         return Choice(rule, "Too few rows were held out to choose when to abstain.")
     ranked = curve(right, confidence, scored.weight)
-    last, shortfall = _widest_at_precision(precision, ranked, curve(right, confidence, scored.count))
+    last, shortfall = _widest_at_precision(precision, ranked, curve(right, confidence, np.maximum(scored.count, 1)))
     return Choice(replace(rule, least_confidence=_just_below(ranked, last)), shortfall)
 
 

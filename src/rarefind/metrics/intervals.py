@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rarefind.metrics.scores import Metrics, Outcomes
+from rarefind.metrics.curves import Ranking
+from rarefind.metrics.scores import Metrics, Outcomes, Scored
 
 DRAWS = 200
 Z = 1.959964
@@ -45,7 +46,7 @@ def wilson(share: float, rows: float) -> Interval:
     )
 
 
-def intervals_of(metrics: Metrics, outcomes: Outcomes, rare: Sequence[int]) -> Intervals:
+def intervals_of(metrics: Metrics, scored: Scored, outcomes: Outcomes, rare: Sequence[int]) -> Intervals:
     """Closed forms, which cost nothing at any size. Average precision is taken as a share of the class's rows
     (Boyd, Eng and Page, 2013), and F1 is a rising function of the share of hits among hits and errors.
     """
@@ -58,7 +59,7 @@ def intervals_of(metrics: Metrics, outcomes: Outcomes, rare: Sequence[int]) -> I
         overlap = _of_share(right[:, k], missed[:, k] + wrong[:, k]) if weight else None
         per_class.append(
             {
-                "ap": None if one.ap is None else wilson(one.ap, weight**2 / variance),
+                "ap": None if one.ap is None else _of_average_precision(one.ap, scored, k, weight, variance),
                 "precision": _of_share(right[:, k], wrong[:, k]),
                 "recall": _of_share(right[:, k], missed[:, k]),
                 "f1": overlap and Interval(*(2 * end / (1 + end) for end in (overlap.low, overlap.high))),
@@ -77,6 +78,20 @@ def intervals_of(metrics: Metrics, outcomes: Outcomes, rare: Sequence[int]) -> I
 
     means = {name: of_mean(name, rare if name == "ap" else headline) for name in PER_CLASS}
     return Intervals(**means, accuracy=_of_share(right.sum(1), wrong.sum(1)), per_class=per_class)
+
+
+def _of_average_precision(ap: float, scored: Scored, k: int, weight: float, variance: float) -> Interval:
+    """`weight` and `variance` are the class's own. False alarms that each stand for many rows add to the doubt."""
+    rows, truth = weight**2 / variance, scored.y == k
+    excess = np.where(truth, 0, scored.weight * (scored.weight / np.maximum(scored.count, 1) - variance / weight))
+    if 0 < ap < 1 and excess.max() > 1e-9:
+        ranking = Ranking(truth, scored.probabilities[:, k])
+        ranked, varied = ranking.curve(scored.weight), ranking.curve(np.maximum(excess, 0))
+        # What one more false alarm at each score would take off the figure.
+        drops = np.diff(ranked.recall, prepend=0) * ranked.precision / np.maximum(ranked.alerts, 1e-300)
+        added = np.diff(varied.false_alarms, prepend=0) @ np.cumsum(drops[::-1])[::-1] ** 2
+        rows = 1 / (1 / rows + float(added) / (ap * (1 - ap)))
+    return wilson(ap, rows)
 
 
 def _of_share(part: np.ndarray, rest: np.ndarray) -> Interval | None:

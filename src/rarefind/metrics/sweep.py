@@ -45,7 +45,7 @@ def sweep(scored: Scored, k: int, alerts: float, miss_costs: np.ndarray | None =
     between = np.r_[1, (ranked.thresholds[:-1] + ranked.thresholds[1:]) / 2, 0]
 
     def at_kept(totals: np.ndarray) -> list[float]:
-        return np.r_[0, totals][kept].round(4).tolist()
+        return [float(f"{total:.10g}") for total in np.r_[0, totals][kept]]
 
     costs = None if miss_costs is None else at_kept(ranking.curve(scored.weight * miss_costs).hits)
     place = int(np.searchsorted(kept, chosen))
@@ -57,7 +57,7 @@ def reliability(scored: Scored, classes: list[int]) -> Reliability:
     for k in classes:
         p, weight = scored.probabilities[:, k], scored.weight
         bins = np.searchsorted(PROBABILITY_EDGES, p)
-        amounts = (scored.count, weight, weight * p, weight * (scored.y == k))
+        amounts = (np.maximum(scored.count, 1), weight, weight * p, weight * (scored.y == k))
         totals += [np.bincount(bins, amount, totals.shape[1]) for amount in amounts]
     # A bin with too few rows to show a rate joins the one above it, or at the top, the one below.
     merged: list[np.ndarray] = []

@@ -25,8 +25,8 @@ def judge(
     names, rare = label_names(model), model.rare
     outcomes = outcomes or Outcomes.of(scored, model.rule(scored.probabilities))
     metrics = measure(scored, outcomes, rare)
-    intervals = intervals_of(metrics, outcomes, rare)
-    judged = np.bincount(scored.y, scored.count, len(names))
+    intervals = intervals_of(metrics, scored, outcomes, rare)
+    judged = np.bincount(scored.y, np.maximum(scored.count, 1), len(names))
     miss_costs = costs.at(model.goal.cost_column, scored.probabilities[:, rare[0]])
     plotted = sorted(rare, key=lambda k: -judged[k])[:MOST_CURVES]
     sweeps = {names[k]: sweep(scored, k, outcomes.weight[:, k].sum(), miss_costs) for k in plotted}

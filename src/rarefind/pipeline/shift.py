@@ -81,4 +81,4 @@ def _quick_figure(
     if metrics.ap is None:
         return None
     base_rate = float(outcomes.weight[data.rare].sum() / len(data.rare) / outcomes.weight.sum())
-    return TimeFigure(column, metrics.ap, intervals_of(metrics, outcomes, data.rare).ap, base_rate)
+    return TimeFigure(column, metrics.ap, intervals_of(metrics, scored, outcomes, data.rare).ap, base_rate)

@@ -8,9 +8,9 @@ from rarefind.decide.goal import Goal
 from rarefind.errors import RarefindError, did_you_mean
 from rarefind.model.model import Model
 from rarefind.pipeline.judge import judge
-from rarefind.report.summary import Training
+from rarefind.report.summary import Result, Training
 
-NOTE = "The goal was changed after training. The figures are from the stored held-out scores that set the threshold."
+NOTE = "The goal was changed after training. Figures at the new threshold are from the stored scores that set it."
 
 
 def with_goal(model: Model, goal: Goal) -> Model:
@@ -25,8 +25,22 @@ def with_goal(model: Model, goal: Goal) -> Model:
     result = judge(changed, scored, model.costs, choice.shortfall)
     checks = [check for check in before.checks if check.code != "goal-not-met"]
     checks += [check for check in result.checks if check.code == "goal-not-met"]
+    result = _with_ranking_of(before, result)
     after = replace(before, **vars(replace(result, checks=checks)), notes=list(dict.fromkeys([*before.notes, NOTE])))
     return replace(changed, summary=model.summary | asdict(after))
+
+
+def _with_ranking_of(before: Result, result: Result) -> Result:
+    """No threshold changes the ranking, and training measured it on all the judged rows, not on a thinned copy."""
+    old, new = before.metrics, result.metrics
+    per_class = [replace(b, ap=a.ap, roc_auc=a.roc_auc) for a, b in zip(old.per_class, new.per_class, strict=True)]
+    ranges = [b | {"ap": a["ap"]} for a, b in zip(before.intervals.per_class, result.intervals.per_class, strict=True)]
+    return replace(
+        result,
+        metrics=replace(new, ap=old.ap, roc_auc=old.roc_auc, log_loss=old.log_loss, per_class=per_class),
+        intervals=replace(result.intervals, ap=before.intervals.ap, per_class=ranges),
+        calibration=before.calibration,
+    )
 
 
 def _cost_column(model: Model, name: str) -> str:

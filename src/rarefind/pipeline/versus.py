@@ -40,7 +40,7 @@ def baseline_contender(name: str, scored: Scored, positive: int, alerts: float) 
     ranked = curve(scored.y == positive, scored.probabilities[:, positive], scored.weight)
     at = int(np.abs(ranked.alerts - alerts).argmin())
     hits, raised = ranked.hits[at], float(ranked.alerts[at])
-    interval = intervals_of(metrics, outcomes, [positive]).ap
+    interval = intervals_of(metrics, scored, outcomes, [positive]).ap
     return Contender(name, metrics.ap, interval, raised, ratio(hits, raised), ratio(hits, ranked.hits[-1]))
 
 
@@ -91,7 +91,7 @@ def segments(values: pl.Series, stands_for: np.ndarray, judged: Mapping[str, tup
         model, scored = judged[name][0], judged[name][1].take(rows)
         outcomes = Outcomes.of(scored, model.rule(scored.probabilities))
         metrics = measure(scored, outcomes, model.rare)
-        intervals = intervals_of(metrics, outcomes, model.rare)
+        intervals = intervals_of(metrics, scored, outcomes, model.rare)
         base_rate = float(outcomes.weight[model.rare].sum() / outcomes.weight.sum())
         figures, ranges = ({key: getattr(source, key) for key in SEGMENT_FIGURES} for source in (metrics, intervals))
         return Segment(value, name, round(stands_for[rows].sum()), base_rate, figures, ranges)
