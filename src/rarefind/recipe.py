@@ -30,13 +30,13 @@ class Settings(BaseModel):
 
 class Features(Settings):
     numbers: Literal["ramps", "standard"] = Field("ramps", description="piecewise-linear ramps, or standard scores")
-    ramps: int = Field(8, ge=1, le=64, description="ramps per number, placed at quantiles")
-    steps: int = Field(4, ge=0, le=64, description="sharp ramps per number, placed where the label changes")
+    ramps: int = Field(6, ge=1, le=64, description="ramps per number, placed at quantiles")
+    steps: int = Field(6, ge=0, le=64, description="sharp ramps per number, placed where the label changes")
     relations: int = Field(8, ge=0, le=64, description="most differences, ratios and products of two numbers")
-    crosses: int = Field(24, ge=0, le=128, description="most class rates of many-valued or paired categories")
+    crosses: int = Field(36, ge=0, le=128, description="most combinations of categories, by their class rates")
     text: Literal["ngrams", "words"] = Field("ngrams", description="word and character n-grams, or a bag of words")
     vocabulary: PositiveInt = Field(200_000, description="most tokens kept for a text column")
-    token_dropout: Share = Field(0.6, description="share of a text's tokens hidden in each training step")
+    token_dropout: Share = Field(0.7, description="share of a text's tokens hidden in each training step")
     encoder: str = Field("", description="a sentence encoder on Hugging Face, or its folder")
 
 
@@ -54,15 +54,15 @@ class Loss(Settings):
 
 class Optimizer(Settings):
     name: Literal["adam", "muon", "rmsprop", "sgd"] = Field("adam", description="the update rule")
-    rate: PositiveFloat = Field(3e-3, description="learning rate")
-    weight_decay: float = Field(0.01, ge=0, description="decoupled decay of the weight matrices")
-    token_rate: float = Field(10, ge=0, description="rate of plain SGD on token vectors; 0 uses the update rule")
+    rate: PositiveFloat = Field(0.02, description="learning rate")
+    weight_decay: float = Field(0.1, ge=0, description="decoupled decay of the weight matrices")
+    token_rate: float = Field(0.16, ge=0, description="per-row rate of SGD on token vectors; 0 uses the update rule")
     averaging: Share = Field(0.98, description="decay per step of a running average of the weights; 0 for none")
 
 
 class Sampling(Settings):
     rows: Count = Field(100_000, description="rows kept of a class that has more; 0 keeps every row")
-    balance: float = Field(0.5, ge=0, le=1, description="class mix of the batches: 0 the file's own, 1 equal")
+    balance: float = Field(0, ge=0, le=1, description="class mix of the batches: 0 the file's own, 1 equal")
 
 
 class Split(Settings):
@@ -74,7 +74,7 @@ class Split(Settings):
 
 class Stopping(Settings):
     metric: Literal["ap", "loss"] = Field("ap", description="held-out measure that picks the epoch to keep")
-    patience: Count = Field(6, description="epochs without a gain before training stops; 0 never stops early")
+    patience: Count = Field(8, description="epochs without a gain before training stops; 0 never stops early")
     min_gain: float = Field(5e-4, ge=0, description="a smaller gain does not renew the patience")
 
 

@@ -11,10 +11,12 @@ from rarefind.features.hashing import BASES, PRIME, SPACE, Alphabet, hash_spans
 from rarefind.features.tokens import Tokens
 from rarefind.parallel import in_threads
 
-LONGEST = 5
+LONGEST = 4
 # Character n-grams fill the lower half of the buckets and words the upper, so each kind can be normalised alone.
 HALF = DIRECT_LOOKUP // 2
 TEXTS_AT_ONCE = 1024
+# The full IDF over-trains rare tokens and mutes common ones, such as the endings that carry Japanese grammar.
+IDF_POWER = 0.3
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Ngrams:
             np.add.at(texts_with, found, 1)
         repeated = np.flatnonzero(texts_with >= 2)
         kept = np.sort(repeated[np.argsort(-texts_with[repeated], kind="stable")[:most]])
-        idf = (1 + np.log((1 + len(texts)) / (1 + texts_with[kept]))) ** 1.0
+        idf = (1 + np.log((1 + len(texts)) / (1 + texts_with[kept]))) ** IDF_POWER
         return cls(alphabet, Index(kept), idf.astype(np.float32))
 
     def tokens(self, backend: Backend, texts: Any) -> Tokens:
@@ -53,16 +55,14 @@ class Ngrams:
         weights = (1 + xp.log(xp.astype(found.counts, xp.float32))) * xp.take(xp.asarray(self.idf), ids)
         block = 2 * rows + xp.astype(ids >= int(np.searchsorted(self.buckets.keys, HALF)), xp.int64)
         norms = xp.sqrt(backend.sum_by_row(weights * weights, block, 2 * count))
-        weights = weights / xp.take(norms, block)
-        weights = xp.where(block % 2 == 1, weights * 1.0, weights)
-        return Tokens(ids, weights, rows, count, size)
+        return Tokens(ids, weights / xp.take(norms, block), rows, count, size)
 
 
 def _buckets(backend: Backend, alphabet: Alphabet, texts: Any) -> tuple[Tensor, Tensor]:
     """The bucket and row of every n-gram in the texts."""
     xp = backend.xp
     codes, rows = alphabet.encode(backend, texts)
-    characters = _runs(codes, rows, LONGEST)[0:]
+    characters = _runs(codes, rows, LONGEST)
 
     # A word is a run of letters, or one mark such as "?" or an emoji.
     letter = codes % 2 == 1

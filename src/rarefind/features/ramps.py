@@ -3,7 +3,7 @@
 import numpy as np
 
 # In chi-squared units: a cut that gains less is as likely to be chance.
-LEAST_GAIN = 12.0
+LEAST_GAIN = 8.0
 
 
 def place_ramps(values: np.ndarray, targets: np.ndarray, weight: np.ndarray, ramps: int, steps: int) -> np.ndarray:

@@ -57,4 +57,4 @@ def _describe(tallies: np.ndarray, prior: np.ndarray) -> np.ndarray:
     rows = tallies[:, -1:]
     lift = (tallies[:, :-1] + PRIOR_ROWS * prior + 1e-9) / (rows + PRIOR_ROWS) / (prior + 1e-9)
     # Rounded, since a finer value would let the network tell which rows were left out, and so read the label.
-    return (np.round(8.0 * np.log(np.hstack([lift, 1 + rows]))) / 8.0).astype(np.float32)
+    return (np.round(8 * np.log(np.hstack([lift, 1 + rows]))) / 8).astype(np.float32)

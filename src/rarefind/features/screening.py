@@ -8,6 +8,7 @@ from math import isqrt, prod
 
 import numpy as np
 
+from rarefind.arrays import draw
 from rarefind.features import relations
 from rarefind.features.rates import cell_keys
 from rarefind.features.relations import Relation
@@ -18,6 +19,8 @@ MOST_CELLS = 65_521
 # Candidates times rows: bounds the time on a wide table, where only the strongest columns are paired.
 BUDGET = 24_000_000
 SHRINK = 2.0
+# Standard deviations of agreement that are put down to chance.
+CHANCE = 2.0
 
 Crossing = tuple[int, ...]
 
@@ -51,12 +54,12 @@ class Additive:
             terms = (np.bincount(cells, residual) ** 2 - own) / (information + SHRINK)
             agreement += terms.sum()
             variance += 2 * np.square(information / (information + SHRINK)).sum()
-        return agreement - 3.0 * variance**0.5
+        return agreement - CHANCE * variance**0.5
 
 
-def binned(values: np.ndarray) -> np.ndarray:
-    """Quantile bins, with one apart for exactly zero and one for missing."""
-    glance = np.sort(values[:: max(1, len(values) // 1024)])
+def binned(values: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+    """Bins at the quantiles of the `landmarks` rows, with one apart for exactly zero and one for missing."""
+    glance = np.sort(values[landmarks])
     glance = glance[: np.searchsorted(glance, np.nan)]
     edges = glance[np.arange(1, BINS) * len(glance) // BINS] if len(glance) else glance
     cells = (values > edges[:, None]).view(np.uint8).sum(0, np.uint8).astype(np.intp)
@@ -75,20 +78,25 @@ def screen(
     numbers: np.ndarray,
     slots: Sequence[np.ndarray],
     sizes: Sequence[int],
+    many_valued: Sequence[int],
     targets: np.ndarray,
     weight: np.ndarray,
     settings: Features,
 ) -> Screened:
     """`numbers` is (numbers, rows) and `targets` is (classes, rows)."""
+    # Bins are cut on rows rich in the rare classes, so that they are fine where those lie.
+    shares = targets.mean(1) + 1e-9
+    rarity = np.where(targets.any(0), (1 / shares) @ targets, 1 / max(1e-9, 1 - shares.sum()))
+    landmarks = draw(np.random.default_rng(0), rarity, 1024)
 
     def cells(candidate: tuple) -> np.ndarray:
         if candidate[0] in relations.OPERATIONS:
             operation, left, right = candidate
-            return binned(relations.combine(np, operation, numbers[left], numbers[right]))
+            return binned(relations.combine(np, operation, numbers[left], numbers[right]), landmarks)
         return cell_keys([slots[c] for c in candidate], [sizes[c] for c in candidate]) % MOST_CELLS
 
     model = Additive(targets, weight)
-    columns = [*map(binned, numbers), *slots]
+    columns = [*(binned(values, landmarks) for values in numbers), *slots]
     strength = np.array([model.gain(column) for column in columns])
     for pace in (0.5, 0.7):
         for column in np.argsort(-strength, kind="stable"):
@@ -96,10 +104,10 @@ def screen(
 
     def strongest(gains: np.ndarray, candidates_per_pair: int) -> list[int]:
         most = isqrt(2 * BUDGET // (targets.size * candidates_per_pair))
-        return sorted(np.argsort(-gains, kind="stable")[:most].tolist())
+        return np.argsort(-gains, kind="stable")[:most].tolist()
 
     categories = strongest(strength[len(numbers) :], 2) if settings.crosses else []
-    pool: list[tuple] = list(combinations(categories, 2))
+    pool: list[tuple] = list(combinations(sorted(categories), 2))
     pool += relations.candidates(strongest(strength[: len(numbers)], 3)) if settings.relations else []
     offered = set(pool)
     queue = [(-model.gain(cells(candidate)), place, candidate) for place, candidate in enumerate(pool)]
@@ -125,4 +133,16 @@ def screen(
                 offered.add(triple)
                 if prod(sizes[c] for c in triple) < 2**62:
                     heapq.heappush(queue, (-model.gain(cells(triple)), len(offered), triple))
+
+    # A pair of many-valued categories has too few rows per cell to pass the test, yet many such pairs add up.
+    for pair in combinations([c for c in categories if c in many_valued], 2):
+        if len(found.crossings) >= settings.crosses:
+            break
+        if (pair := (min(pair), max(pair))) not in found.crossings and _repeats(cells(pair)):
+            found.crossings.append(pair)
     return found
+
+
+def _repeats(cells: np.ndarray) -> bool:
+    """Whether many rows share their cell, beyond what folding the cells into a table does by chance."""
+    return (np.bincount(cells)[cells] > 1).mean() > 0.1 + len(cells) / MOST_CELLS

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from rarefind.arrays import Stored, Tensor, balanced, thin
-from rarefind.features.backend import Backend
+from rarefind.features.backend import NUMPY, Backend
 from rarefind.features.columns import Encoded, Encoding
 from rarefind.features.ramps import place_ramps
 from rarefind.features.rates import Cross
 from rarefind.features.relations import Relations
-from rarefind.features.screening import Screened, screen
+from rarefind.features.screening import screen
 from rarefind.recipe import Features
 
 SCREENING_ROWS = 20_000
@@ -39,14 +39,17 @@ class Signals:
     centre: Stored
     scale: Stored
 
-    def apply(self, backend: Backend, encoded: Encoded, rates: list[Tensor] | None = None) -> tuple[Tensor, Tensor]:
-        """Signals and flags, both float32. A missing signal sits at the centre."""
+    def apply(self, backend: Backend, encoded: Encoded) -> tuple[Tensor, Tensor]:
+        """Signals and flags, both float32."""
         xp = backend.xp
-        rates = [cross.apply(backend, encoded.slots) for cross in self.crosses] if rates is None else rates
-        raw, flags = _raw(xp, encoded, self.relations, rates)
+        raw, flags = _raw(xp, encoded, self.relations, [cross.apply(backend, encoded.slots) for cross in self.crosses])
+        return self.narrowed(xp, raw), xp.astype(flags, xp.float32)
+
+    def narrowed(self, xp: Any, raw: Tensor) -> Tensor:
+        """A missing signal sits at the centre."""
         centred = (raw - xp.asarray(self.centre)) * xp.asarray(self.scale)
         bounded = xp.minimum(xp.maximum(xp.where(xp.isnan(centred), 0.0, centred), -LARGEST_SIGNAL), LARGEST_SIGNAL)
-        return xp.astype(bounded, xp.float32), xp.astype(flags, xp.float32)
+        return xp.astype(bounded, xp.float32)
 
 
 def _raw(xp: Any, encoded: Encoded, relations: Relations, rates: list[Tensor]) -> tuple[Tensor, Tensor]:
@@ -67,43 +70,43 @@ def learn_signals(
     encoding: Encoding, encoded: Encoded, lesson: Lesson, settings: Features, rng: np.random.Generator
 ) -> Learned:
     """`encoded` holds the member's training rows only."""
-    y = lesson.y
-    counts = np.bincount(y)
-    classes = np.argsort(-counts, kind="stable")[1 if len(counts) == 2 else 0 :][:MOST_TARGETS]
-    targets = y == classes[:, None]
+    if settings.numbers == "standard" and not (settings.relations or settings.crosses):
+        signals = Signals(Relations({}), [], *_standard_scores(encoded.numbers))
+        return Learned(signals, *signals.apply(NUMPY, encoded), None)
 
+    y, counts = lesson.y, np.bincount(lesson.y)
+    targets = y == np.argsort(-counts, kind="stable")[1 if len(counts) == 2 else 0 :][:MOST_TARGETS, None]
     # Screening looks at a sample rich in the rare classes, in which the average row of each class weighs 1.
     few, stands_for = thin(rng, balanced(y, lesson.weight), SCREENING_ROWS)
+    few_targets = targets[:, few]
     weight = balanced(y[few], lesson.weight[few] * stands_for) * np.bincount(y[few])[y[few]]
     sizes = [len(category.values) + 1 for category in encoding.categories]
-    found = Screened([], [])
-    if settings.relations or settings.crosses:
-        numbers, slots = np.ascontiguousarray(encoded.numbers[few].T), [slots[few] for slots in encoded.slots]
-        found = screen(numbers, slots, sizes, targets[:, few], weight, settings)
+    many_valued = [c for c, category in enumerate(encoding.categories) if len(category.flagged) < sizes[c] - 1]
+    numbers, slots = np.ascontiguousarray(encoded.numbers[few].T), [slots[few] for slots in encoded.slots]
+    found = screen(numbers, slots, sizes, many_valued, few_targets, weight, settings)
 
     # Rates are shrunk by how many rows were really seen, so each class's weights are scaled back to that.
     evidence = balanced(y, lesson.weight) * np.bincount(y, lesson.count / min(1, lesson.count.mean()))[y]
-    many_valued = [(c,) for c, category in enumerate(encoding.categories) if len(category.flagged) < sizes[c] - 1]
     fitted = [
         Cross.fit(crossing, tuple(sizes[c] for c in crossing), encoded.slots, targets, evidence, lesson.inner_fold)
-        for crossing in (many_valued if settings.crosses else []) + found.crossings
+        for crossing in [*((c,) for c in many_valued), *found.crossings]
     ]
     relations, rates = Relations.of(found.relations), [values for _, values in fitted]
-    if settings.numbers == "standard":
-        centre, scale = _standard_scores(_raw(np, encoded, relations, rates)[0])
-    else:
-        centre, scale = _robust_scores(_raw(np, encoded, relations, rates)[0][few])
+    raw, flags = _raw(np, encoded, relations, rates)
+    centre, scale = _standard_scores(raw) if settings.numbers == "standard" else _robust_scores(raw[few])
     signals = Signals(relations, [cross for cross, _ in fitted], centre, scale)
-    values, flags = signals.apply(Backend(), encoded, rates)
-    if settings.numbers == "standard" or not values.shape[1]:
-        return Learned(signals, values, flags, None)
+    values = signals.narrowed(np, raw)
+    ramps = None if settings.numbers == "standard" else _ramps(values[few], few_targets, weight, settings)
+    return Learned(signals, values, flags.astype(np.float32), ramps)
 
+
+def _ramps(values: np.ndarray, targets: np.ndarray, weight: np.ndarray, settings: Features) -> np.ndarray | None:
+    if not values.shape[1]:
+        return None
     # A wide table gets fewer ramps per number, so that its cost grows slowly.
     share = min(1, MOST_RAMPS / values.shape[1] / (settings.ramps + settings.steps))
     ramps, steps = max(1, round(settings.ramps * share)), int(settings.steps * share)
-    few_targets = targets[:, few]
-    placed = [place_ramps(column, few_targets, weight, ramps, steps) for column in values[few].T]
-    return Learned(signals, values, flags, np.stack(placed, axis=-1))
+    return np.stack([place_ramps(column, targets, weight, ramps, steps) for column in values.T], axis=-1)
 
 
 def _standard_scores(raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

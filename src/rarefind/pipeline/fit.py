@@ -46,7 +46,7 @@ def fit(data: Dataset, split: Split, ties: np.ndarray, job: Job, calibrate_on: n
     encoding = Encoding.fit(data.columns, seen, rows.count[trained], classes, recipe.features)
     encoded = encoding.encode(NUMPY, data.typed)
     inner = np.zeros(len(rows), np.int64)
-    if recipe.features.crosses and encoding.categories:
+    if encoding.categories:
         inner = (spread(rows.y, ties, rng) * INNER_FOLDS).astype(np.int64)
 
     def learn(member: tuple[np.ndarray, np.random.Generator]) -> Learned:

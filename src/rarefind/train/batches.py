@@ -42,14 +42,18 @@ class TokenWindows:
         self._width = bucket(max(1, int(np.quantile(self._kept, 0.7 if dropout else 1))))
         self._kept = np.minimum(self._kept, self._width)
 
-        shuffled = np.argsort(tokens.rows + rng.random(len(tokens.rows))) if dropout else np.arange(len(tokens.rows))
         # Each text's first tokens come again after its last, so that a window can wrap around.
         spans = self._lengths + self._kept
         self._starts = np.cumsum(spans) - spans
-        offsets = (np.arange(spans.sum()) - np.repeat(self._starts, spans)) % np.repeat(self._lengths, spans)
-        order = shuffled[np.repeat(np.cumsum(self._lengths) - self._lengths, spans) + offsets]
-        self._ids = sliding_window_view(np.pad(tokens.ids[order], (0, self._width)), self._width)
-        self._weights = sliding_window_view(np.pad(tokens.weights[order], (0, self._width)), self._width)
+        ids, weights = (np.zeros(spans.sum() + self._width, dtype) for dtype in (np.int32, np.float32))
+        firsts = np.cumsum(self._lengths) - self._lengths
+        for length in np.unique(self._lengths[self._lengths > 0]):
+            alike = np.flatnonzero(self._lengths == length)
+            order = rng.permuted(firsts[alike, None] + np.arange(length), axis=1)
+            order = np.hstack([order, order[:, : self._kept[alike[0]]]])
+            places = self._starts[alike, None] + np.arange(order.shape[1])
+            ids[places], weights[places] = tokens.ids[order], tokens.weights[order]
+        self._ids, self._weights = sliding_window_view(ids, self._width), sliding_window_view(weights, self._width)
 
     def gather(self, rng: np.random.Generator, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Ids and weights, with one more axis than `rows`. Weights are scaled up for the tokens left out."""

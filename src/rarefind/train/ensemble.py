@@ -101,7 +101,8 @@ def _epoch_shape(recipe: Recipe, rows: int, has_text: bool) -> tuple[int, int]:
     """The batch size, and the steps in an epoch of drawn batches: about one pass, within bounds."""
     batch_size = recipe.batch_size
     if batch_size == "auto":
-        batch_size = 64 if has_text or rows < 1000 else 256
+        # The noise of small batches keeps a small table from being memorised; a large one is better off with speed.
+        batch_size = 64 if has_text or rows < 1_000 else 128 if rows < 20_000 else 256
     if isinstance(recipe.steps_per_epoch, int):
         return batch_size, recipe.steps_per_epoch
     return batch_size, bucket(min(1 + rows // batch_size, 512 if has_text else 64), least=16)

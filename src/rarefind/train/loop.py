@@ -90,4 +90,4 @@ def _shortfall(record: Record, stopping: Stopping) -> float | None:
     if stopping.metric == "loss" or ap is None or loss is None:
         return loss
     # On few rare rows AP is jumpy, and on easy data it is stuck at 1: a little of the loss settles both.
-    return 0.1 * loss - ap
+    return 0.03 * loss - ap

@@ -17,6 +17,9 @@ from rarefind.train.losses import focal_loss
 from rarefind.train.optimizers import update_rule
 from rarefind.train.weights import folded
 
+# The layers above the token vectors multiply the size of their SGD steps, so they must grow slowly.
+TEXT_PACE = 0.15
+
 
 def program_for(recipe: Recipe, texts: int) -> Program:
     loss = recipe.loss
@@ -30,7 +33,7 @@ def _program(
     def bag(table: jax.Array, tokens: tuple[jax.Array, jax.Array]) -> jax.Array:
         ids, weights = tokens
         total = (table.at[ids].get(mode="promise_in_bounds") * weights[..., None]).sum(1)
-        return optax.scale_gradient(total, -optimizer.token_rate * len(ids) / 64) if optimizer.token_rate else total
+        return optax.scale_gradient(total, -optimizer.token_rate * len(ids)) if optimizer.token_rate else total
 
     def logits(weights: Weights, inputs: Inputs, seed: jax.Array) -> jax.Array:
         layers = count(1)
@@ -50,9 +53,7 @@ def _program(
 
 def _rule(optimizer: Optimizer) -> optax.GradientTransformation:
     def role(name: str, weight: jax.Array) -> str:
-        if name.startswith("gate."):
-            return "gate"
-        if name.startswith("text.") and weight.ndim > 1:
+        if name.startswith("text.") and weight.ndim > 1 and optimizer.token_rate:
             return "text"
         return "fixed" if name.startswith("ramps.") else "matrix" if weight.ndim > 1 else "vector"
 
@@ -60,8 +61,7 @@ def _rule(optimizer: Optimizer) -> optax.GradientTransformation:
     rules = {
         "fixed": optax.set_to_zero(),
         "vector": plain,
-        "text": optax.chain(plain, optax.scale(1.0)),
-        "gate": optax.chain(plain, optax.scale(1.0)),
+        "text": optax.chain(plain, optax.scale(TEXT_PACE)),
         "matrix": optax.chain(update_rule(optimizer.name), optax.add_decayed_weights(optimizer.weight_decay)),
     }
     return optax.partition(rules, lambda weights: {name: role(name, weight) for name, weight in weights.items()})

@@ -14,6 +14,7 @@ from rarefind.recipe import Recipe
 from rarefind.train.batches import bucket
 
 TABLE_LAYERS = (64, 64)
+WIDEST_TEXT_LAYER = 64
 STEEPEST = 1e20
 
 
@@ -55,12 +56,12 @@ def initial_weights(
             if size:
                 weights[f"table.0.{name}"] = padded(matrix, size, -2)
             if size and recipe.loss.gate_penalty:
-                weights[f"gate.{name}"] = np.full(size, 1.0, np.float32)
+                weights[f"gate.{name}"] = np.ones(size, np.float32)
         if learned.ramps is not None:
             weights |= {name: padded(part, room.signals) for name, part in _ramp_constants(learned).items()}
 
     if sizes.vocabularies:
-        width = min(64, max(16, bucket(classes)))
+        width = min(WIDEST_TEXT_LAYER, bucket(classes, least=16))
         matrices = np.split(
             tower("text", (width,), sum(sizes.vocabularies) + sizes.embeddings), np.cumsum(sizes.vocabularies)
         )
