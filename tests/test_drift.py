@@ -165,6 +165,14 @@ def test_the_profile_follows_the_weights_and_spells_out_nothing_rare():
     assert all(cut % 10 == 0 for cut in pay.cuts)
 
 
+def test_a_common_value_keeps_its_bin_in_either_float_width():
+    fees = np.where(np.arange(1_000) % 2, 0.1, np.random.default_rng(0).random(1_000))
+    typed = {"fee": fees.astype(np.float32).astype(float)}
+    [fee] = histograms_in(profile_of([Column("fee", "number")], typed, np.zeros(1_000, int), np.ones(1_000)))
+    assert max(fee.shares) == 0.5
+    assert fee.counts(fees) / 1_000 == pytest.approx(fee.shares)
+
+
 def test_the_command_sets_its_status_and_writes_a_page(classifier, cli):
     classifier.save("orders.rarefind")
     later(500).write_csv("quiet.csv")

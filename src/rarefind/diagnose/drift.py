@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import betaincinv, chdtri
 
-from rarefind.diagnose.profile import COUNTER, DATE, Histogram
+from rarefind.diagnose.profile import COUNTER, DATE, NARROW, Histogram
 from rarefind.features.backend import NUMPY
 from rarefind.features.columns import Typed
 from rarefind.features.dates import DAY
@@ -18,7 +18,7 @@ LIMIT = 0.1
 CHANCE = 1e-4  # of noise alone exceeding its allowance, for one histogram
 FACTOR = 2.0  # by which the odds of a rate must change
 TAIL = 0.01  # left out at each end of a rate's interval
-LEAST_IMPORTANCE = 0.01
+LEAST_IMPORTANCE = 0.0025  # a share of squares, so a twentieth of the movement in the scores
 SCORE_MARKS = np.linspace(0, 1, 5)
 BLANK, OTHER, NEW, UNDECIDED = "(blank)", "(other)", "(new)", "(undecided)"
 
@@ -120,7 +120,7 @@ def compare_columns(model: Model, histograms: Sequence[Histogram], tally: Tally)
             Comparison(
                 one.column,
                 "blanks" if skipped else one.aspect,
-                relied_on=share is None or share >= min(LEAST_IMPORTANCE, 0.5 / len(model.inputs)),
+                relied_on=share is None or share >= min(LEAST_IMPORTANCE, 0.25 / len(model.inputs)),
                 importance=share,
                 skipped=skipped,
                 **_judged(bins, before, after, one.rows, tally.rows, one.cuts if ordered else []),
@@ -203,7 +203,8 @@ def _judged(
 def _ends(cuts: Sequence[float]) -> list[tuple[str, bool]]:
     """Each cut as it is written, and whether it really lies just under that value, which has a bin of its own."""
     above = np.nextafter(cuts, np.inf).tolist()
-    return [(f"{up if up in cuts else cut:.12g}", up in cuts) for cut, up in zip(cuts, above, strict=True)]
+    values = [(up, True) if up in cuts else (cut, False) for cut, up in zip(cuts, above, strict=True)]
+    return [(format(value, ".7g" if abs(value) < NARROW else ".12g"), under) for value, under in values]
 
 
 def _ranges(cuts: list[float]) -> list[str]:

@@ -7,12 +7,13 @@ from typing import Any, Literal
 
 import numpy as np
 import polars as pl
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from rarefind.arrays import draw
 from rarefind.data.schema import Column
 from rarefind.diagnose.privacy import FEWEST_ROWS_TO_NAME
 from rarefind.diagnose.words import words_of
+from rarefind.errors import RarefindError
 from rarefind.features.columns import Typed
 
 CELLS = 200_000
@@ -21,6 +22,7 @@ BINS = 10
 MOST_NAMES = 24
 TEXTS = 1_500
 OPENING = 200  # characters of a text
+NARROW = 1e4
 RISING = 0.9  # correlation with the row order
 FEWEST_TICKS = 24
 DATE, COUNTER = "a date", "a counter"
@@ -50,7 +52,7 @@ class Histogram:
             places = {name: place for place, name in enumerate(self.names)} | {"": len(self.names) + 1}
             bins = values.replace_strict(places, default=len(self.names), return_dtype=pl.Int64).to_numpy()
             return np.bincount(bins, minlength=len(self.names) + 2).astype(float)
-        numbers = _lengths(values) if self.aspect == "length" else values
+        numbers = _lengths(values) if self.aspect == "length" else _narrowed(values)
         bins = np.where(np.isnan(numbers), len(self.cuts) + 1, np.searchsorted(self.cuts, numbers))
         return np.bincount(bins, minlength=len(self.cuts) + 2).astype(float)
 
@@ -86,7 +88,10 @@ def profile_of(columns: Sequence[Column], typed: Typed, y: np.ndarray, weight: n
 
 
 def histograms_in(profile: dict[str, Any]) -> list[Histogram]:
-    return TypeAdapter(list[Histogram]).validate_python(profile.get("histograms", []))
+    try:
+        return TypeAdapter(list[Histogram]).validate_python(profile.get("histograms", []))
+    except ValidationError as error:
+        raise RarefindError("This model's profile of its training rows cannot be read. Train it again.") from error
 
 
 def _sample(weight: np.ndarray, size: int) -> np.ndarray:
@@ -98,7 +103,7 @@ def _sample(weight: np.ndarray, size: int) -> np.ndarray:
 
 def _cuts(values: np.ndarray) -> list[float]:
     """A round number near each decile, which is no row's own unless many rows share it."""
-    ordered = np.sort(values[np.isfinite(values)])
+    ordered = np.sort(_narrowed(values[np.isfinite(values)]))
     bins = min(BINS, len(ordered) // (2 * FEWEST_ROWS_TO_NAME))
     cuts: set[float] = set()
     for step in range(1, bins):
@@ -107,6 +112,11 @@ def _cuts(values: np.ndarray) -> list[float]:
         # A value that so many rows share, such as an exact zero, gets a bin of its own.
         cuts |= {float(np.nextafter(low, -np.inf)), low} if low == high else {_roundest(low, high)}
     return sorted(cuts)
+
+
+def _narrowed(values: np.ndarray) -> np.ndarray:
+    """Small numbers at float32's precision, so that 0.1 falls in one bin whichever width its file stored it in."""
+    return np.where(np.abs(values) < NARROW, np.clip(values, -NARROW, NARROW).astype(np.float32), values)
 
 
 def _roundest(low: float, high: float) -> float:
