@@ -2,7 +2,7 @@
 
     python benchmarks/serving.py FOLDER [--seconds 60] [--model FILE]
 
-FOLDER holds PaySim as train.csv. The peers run at their default sizes, trained on every fraud and one other row in 50.
+FOLDER holds PaySim as train.csv. The peers have their default sizes, and train on every fraud and one row in 50.
 All traffic stays on loopback, and the clients share the machine with the server. Memory is read from Linux's /proc.
 The exit status is 1 if a target is missed.
 """
@@ -18,6 +18,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -44,19 +45,24 @@ Row = dict[str, Any]
 
 
 def peer_frame(rows: Sequence[Row]) -> pd.DataFrame:
+    """CatBoost takes no blank category, and the server's first row, which warms it up, is all blank."""
     columns = {name: np.array([row[name] for row in rows], float) for name in NUMBERS}
-    return pd.DataFrame(columns | {"type": pd.Categorical([row["type"] for row in rows], dtype=TYPES)})
+    return pd.DataFrame(columns | {"type": pd.Categorical([row["type"] or "PAYMENT" for row in rows], dtype=TYPES)})
 
 
 def train_peers(payments: pl.LazyFrame) -> dict[str, Any]:
+    """Each peer's `predict_proba`."""
     from catboost import CatBoostClassifier
     from lightgbm import LGBMClassifier
 
     sample = payments.filter((pl.col(TARGET) == 1) | (pl.int_range(pl.len()) % 50 == 0)).collect()
     x, y = peer_frame(sample.to_dicts()), sample[TARGET].to_numpy()
+    lightgbm = LGBMClassifier(verbose=-1, reg_lambda=10.0).fit(x, y)
+    catboost = CatBoostClassifier(verbose=0, cat_features=["type"], allow_writing_files=False).fit(x, y)
+    # For one row, more threads only cost time.
     return {
-        "LightGBM": LGBMClassifier(verbose=-1, reg_lambda=10.0).fit(x, y),
-        "CatBoost": CatBoostClassifier(verbose=0, cat_features=["type"], allow_writing_files=False).fit(x, y),
+        "LightGBM": partial(lightgbm.predict_proba, num_threads=1),
+        "CatBoost": partial(catboost.predict_proba, thread_count=1),
     }
 
 
@@ -78,7 +84,7 @@ def time_single_rows(ours: Any, peers: dict[str, Any], rows: list[Row]) -> dict[
         "rarefind, a pandas frame": (ours.predict_proba, [pd.DataFrame([row]) for row in rows]),
     }
     frames = [peer_frame([row]) for row in rows]
-    return microseconds(calls | {name: (peer.predict_proba, frames) for name, peer in peers.items()})
+    return microseconds(calls | {name: (peer, frames) for name, peer in peers.items()})
 
 
 class PeerScorer(Scorer):
@@ -90,7 +96,7 @@ class PeerScorer(Scorer):
         return peer_frame(rows)
 
     def probabilities(self, typed: Any) -> np.ndarray:
-        return self.peer.predict_proba(typed)
+        return self.peer(typed)
 
 
 def serve(model: Path, peer: Any, urls: Any) -> None:
@@ -107,7 +113,7 @@ def serving(model: Path, peer: Any = None) -> Iterator[tuple[int, int]]:
     process = context.Process(target=serve, args=(model, peer, urls))
     process.start()
     try:
-        yield int(urls.get(timeout=120).rpartition(":")[2]), process.pid
+        yield int(urls.get(timeout=60).rpartition(":")[2]), process.pid
     finally:
         process.terminate()
         process.join()
