@@ -74,7 +74,7 @@ class Split(Settings):
 
 class Stopping(Settings):
     metric: Literal["ap", "loss"] = Field("ap", description="held-out measure that picks the epoch to keep")
-    patience: Count = Field(8, description="epochs without a gain before training stops; 0 never stops early")
+    patience: Count | Auto = Field("auto", description="epochs without a gain before it stops; 0 never stops early")
     min_gain: float = Field(5e-4, ge=0, description="a smaller gain does not renew the patience")
 
 
@@ -93,7 +93,7 @@ class Recipe(Settings):
     dropout: Share = Field(0.2, description="share of each hidden layer's units dropped in training")
     initializer: Literal["glorot", "he", "truncated_normal"] = Field("glorot", description="first weights")
     batch_size: PositiveInt | Auto = Field("auto", description="rows per step")
-    epochs: PositiveInt = Field(60, description="most epochs")
+    epochs: PositiveInt = Field(100, description="most epochs")
     steps_per_epoch: PositiveInt | Literal["auto", "all"] = Field(
         "auto", description="all is one pass over every training row; otherwise batches are drawn by class mix"
     )
@@ -134,7 +134,7 @@ class Recipe(Settings):
 EFFORTS: dict[str, dict[str, Any]] = {
     "quick": {"split.folds": 3, "stopping.patience": 2, "stopping.min_gain": 2e-3, "sampling.rows": 40_000},
     "normal": {},
-    "best": {"split.folds": 10, "split.repeats": 2, "stopping.patience": 10, "sampling.rows": 400_000},
+    "best": {"split.folds": 10, "split.repeats": 2, "sampling.rows": 400_000},
 }
 
 

@@ -35,7 +35,7 @@ class Labels:
 
     def codes(self, raw: pl.Series) -> np.ndarray:
         """Each row's class index, or BLANK, or UNSEEN."""
-        values, places, _ = _tally(raw)
+        values, places = _tally(raw)
         index = self._by_spelling()
         return np.array([_look_up(index, value) for value in values], dtype=np.int32)[places]
 
@@ -65,9 +65,10 @@ class LabelReader:
         self._spellings: list[Counter[Any]] = []  # By provisional code.
         self._blanks: Counter[str] = Counter()
 
-    def codes(self, raw: pl.Series) -> np.ndarray:
-        """A provisional code for each row, or BLANK."""
-        values, places, counts = _tally(raw)
+    def codes(self, raw: pl.Series, rows: np.ndarray | None = None) -> np.ndarray:
+        """A provisional code for each cell, or BLANK. `rows` says how many rows each cell stands for."""
+        values, places = _tally(raw)
+        counts = np.bincount(places, rows, len(values)).astype(np.int64).tolist()
         keys = [value if self._exact else _key(value) for value in values]
         # Beside classes that are words, "NA" or "None" may be a class too. Beside 0 and 1 it is a gap.
         others = [key for key in (*self._codes, *keys) if key not in MISSING_MARKS]
@@ -150,8 +151,8 @@ class LabelReader:
         return notes
 
 
-def _tally(raw: pl.Series) -> tuple[list[Any], np.ndarray, list[int]]:
-    """The distinct values (None for null or NaN), each row's place among them, and how many rows each has."""
+def _tally(raw: pl.Series) -> tuple[list[Any], np.ndarray]:
+    """The distinct values (None for null or NaN), and each row's place among them."""
     values: list[Any]
     if raw.dtype.is_numeric() or raw.dtype == pl.Boolean:
         raw = raw.cast(pl.Float64) if raw.dtype.is_decimal() else raw
@@ -163,7 +164,7 @@ def _tally(raw: pl.Series) -> tuple[list[Any], np.ndarray, list[int]]:
     else:
         strings, places = distinct(as_strings(raw))
         values = [value or None for value in strings.to_list()]
-    return values, places, np.bincount(places, minlength=len(values)).tolist()
+    return values, places
 
 
 def _key(value: object) -> str:

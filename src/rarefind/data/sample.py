@@ -4,9 +4,8 @@ Whether a row is kept depends only on the seed, its position and its values. So 
 on any machine, and a second draw at higher chances contains the first.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,9 +14,7 @@ from rarefind.data.labels import Labels
 from rarefind.data.rows import Rows
 from rarefind.data.screen import Screen
 from rarefind.data.table import Part, Table
-from rarefind.data.target import Census, Target
-
-Mapper = Callable[[Callable[..., Any], Iterable[Any]], Iterable[Any]]
+from rarefind.data.target import Census, Mapper, Target
 
 
 def uniform(seed: int, start: int, size: int) -> np.ndarray:

@@ -38,10 +38,12 @@ class Table(Part):
 
     @property
     def notes(self) -> list[str]:
-        several = len(self.parts) > 1
-        return super().notes + [
-            f"{part.name}: {note}" if several else note for part in self.parts for note in part.notes
-        ]
+        return self.notes_with([part.notes for part in self.parts])
+
+    def notes_with(self, part_notes: Sequence[Sequence[str]]) -> list[str]:
+        """For parts that were read elsewhere, and so know nothing of it here."""
+        names = [f"{part.name}: " if len(self.parts) > 1 else "" for part in self.parts]
+        return super().notes + [name + note for name, notes in zip(names, part_notes, strict=True) for note in notes]
 
     def typed(
         self, columns: Sequence[Column], extra: Sequence[str] = (), unreadable: Counter[str] | None = None

@@ -83,9 +83,9 @@ class Encoding:
         )
 
     @cached_property
-    def number_sources(self) -> list[str]:
-        """The user's column behind each encoded number."""
-        return [*self.numbers, *(name for name in self.dates for _ in range(PARTS))]
+    def calendar(self) -> list[int]:
+        """The encoded numbers that move on as weeks go by: each date itself, and its place in the year."""
+        return [len(self.numbers) + PARTS * date + part for date in range(len(self.dates)) for part in (0, 1)]
 
     def encode(self, backend: Backend, typed: Typed) -> Encoded:
         xp = backend.xp

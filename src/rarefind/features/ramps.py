@@ -13,9 +13,15 @@ def place_ramps(values: np.ndarray, targets: np.ndarray, weight: np.ndarray, ram
     placed = np.zeros((2, ramps + steps))
     edges = _edges(ordered, ramps)
     placed[:, : len(edges) - 1] = edges[:-1], edges[1:]
-    for step, cut in enumerate(_cuts(ordered, targets[:, order], weight[order], steps)):
+    for step, cut in enumerate(_cuts(ordered, targets[:, order], weight[order], steps, LEAST_GAIN)):
         placed[:, ramps + step] = ordered[cut], ordered[cut + 1]
     return placed
+
+
+def has_trend(values: np.ndarray, targets: np.ndarray, weight: np.ndarray) -> bool:
+    """Whether the class mix changes along these values, beyond any doubt."""
+    order = np.argsort(values)
+    return bool(_cuts(values[order], targets[:, order], weight[order], 1, 3 * LEAST_GAIN))
 
 
 def _edges(ordered: np.ndarray, ramps: int) -> np.ndarray:
@@ -28,7 +34,7 @@ def _edges(ordered: np.ndarray, ramps: int) -> np.ndarray:
     return np.unique(distinct[np.searchsorted(share, np.linspace(0.005, 0.995, ramps + 1) * share[-1])])
 
 
-def _cuts(ordered: np.ndarray, targets: np.ndarray, weight: np.ndarray, most: int) -> list[int]:
+def _cuts(ordered: np.ndarray, targets: np.ndarray, weight: np.ndarray, most: int, least_gain: float) -> list[int]:
     """The places in sorted order at which the class mix changes most, found as a decision tree would."""
     if not most:
         return []
@@ -48,7 +54,7 @@ def _cuts(ordered: np.ndarray, targets: np.ndarray, weight: np.ndarray, most: in
 
     spans = [best(0, len(places))]
     cuts: list[int] = []
-    while len(cuts) < most and max(spans)[0] > LEAST_GAIN:
+    while len(cuts) < most and max(spans)[0] > least_gain:
         _, cut, low, high = span = max(spans)
         spans.remove(span)
         cuts.append(int(places[cut - 1]))

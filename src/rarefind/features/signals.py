@@ -8,7 +8,7 @@ import numpy as np
 from rarefind.arrays import Stored, Tensor, balanced, thin
 from rarefind.features.backend import NUMPY, Backend
 from rarefind.features.columns import Encoded, Encoding
-from rarefind.features.ramps import place_ramps
+from rarefind.features.ramps import has_trend, place_ramps
 from rarefind.features.rates import Cross
 from rarefind.features.relations import Relations
 from rarefind.features.screening import screen
@@ -94,6 +94,9 @@ def learn_signals(
     relations, rates = Relations.of(found.relations), [values for _, values in fitted]
     raw, flags = _raw(np, encoded, relations, rates)
     centre, scale = _standard_scores(raw) if settings.numbers == "standard" else _robust_scores(raw[few])
+    # Later rows all lie beyond the last date, so a chance dip at that end would sway every one of their scores.
+    for place in encoding.calendar:
+        scale[place] *= has_trend(np.nan_to_num(raw[few, place]), few_targets, weight)
     signals = Signals(relations, [cross for cross, _ in fitted], centre, scale)
     values = signals.narrowed(np, raw)
     ramps = None if settings.numbers == "standard" else _ramps(values[few], few_targets, weight, settings)

@@ -70,7 +70,6 @@ class Model:
     goal: Goal
     rule: Rule
     held_out: Scored  # a thinned copy of the tuning rows' scores, to choose another threshold on
-    miss_costs: Stored | None = None  # the goal's cost column for those rows, rounded
     costs: PooledCosts = PooledCosts([], {})  # of a miss, by each column that could be named as the cost
     typical: dict[str, list[Any]] = field(default_factory=dict)  # stand-in values per column, for explanations
     fingerprints: Stored | None = None  # of some training rows, to notice them in a test file

@@ -70,7 +70,7 @@ class Dataset:
 def prepare(table: Table, target: Target, job: Job) -> Dataset:
     ruled_out = left_out(table, target, job)
     job.progress("Reading", 0, None)
-    census = take_census(table, target)
+    census = take_census(table, target, job.mapper)
     rare = _rare_classes(census, job.positive)
     most = job.recipe.sampling.rows or np.inf
     # A large file's unused columns are not worth reading.
@@ -93,7 +93,7 @@ def prepare(table: Table, target: Target, job: Job) -> Dataset:
         rows = draw.from_table(table, census, job.mapper)
 
     typed = parse(rows.raw, columns, unreadable := Counter[str]())
-    notes = [*table.notes, *census.notes, *unreadable_notes(unreadable)]
+    notes = [*census.notes, *unreadable_notes(unreadable)]
     if np.isfinite(full).any():
         notes.append(f"Trained and judged on {len(rows):,} sampled rows, weighted to stand for all of them.")
     if job.base_rate is not None:

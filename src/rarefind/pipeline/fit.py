@@ -75,7 +75,6 @@ def fit(data: Dataset, split: Split, ties: np.ndarray, job: Job, calibrate_on: n
     tuned = held.scored(tuning, calibration)
     costs = None if job.goal.cost_column is None else data.quantity(job.goal.cost_column, "the cost of a miss")[tuning]
     choice = choose_rule(job.goal, tuned, data.rare, costs)
-    stored_rows, stored = tuned.thinned(max(2_000, STORED_CELLS // classes))
     model = Model(
         target=data.target,
         labels=data.labels,
@@ -89,8 +88,7 @@ def fit(data: Dataset, split: Split, ties: np.ndarray, job: Job, calibrate_on: n
         shares=(np.bincount(rows.y, rows.weight, classes) / rows.weight.sum()).tolist(),
         goal=job.goal,
         rule=choice.rule,
-        held_out=stored,
-        miss_costs=None if costs is None else _rounded(costs[stored_rows]),
+        held_out=tuned.thinned(max(2_000, STORED_CELLS // classes))[1],
     )
     judging, exercise = np.asarray(split.judge.any(0)), None
     if len(members) > 1:
@@ -161,8 +159,3 @@ def _blend(
 
     each = np.array(in_threads(probabilities, range(len(model.members))))
     return match_members(each, data.rows.weight[rows] * stands_for)
-
-
-def _rounded(costs: np.ndarray) -> np.ndarray:
-    """To within 5%, so that the model holds no single row's amount."""
-    return np.where(costs > 0, 1.1 ** np.round(np.log(np.where(costs > 0, costs, 1)) / np.log(1.1)), 0)

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from rarefind.data.sample import Mapper
 from rarefind.data.schema import Column
 from rarefind.data.table import Table
+from rarefind.data.target import Mapper
 from rarefind.decide.goal import Goal
 from rarefind.recipe import Recipe, load_recipe
 

@@ -66,9 +66,7 @@ def fit_dataset(data: Dataset, job: Job, time: str | None, group: str | None) ->
     fitted = fit(data, by_time, ties, job)
     # The refit is calibrated to the recent rows. Its rule stays the one that was tested on a later period.
     refit = fit(data, split, ties, job, calibrate_on=~by_time.train[0]).model
-    return replace(
-        refit, rule=fitted.model.rule, held_out=fitted.model.held_out, miss_costs=fitted.model.miss_costs
-    ), fitted
+    return replace(refit, rule=fitted.model.rule, held_out=fitted.model.held_out), fitted
 
 
 def _pooled_costs(data: Dataset, fitted: Fitted, job: Job) -> PooledCosts:

@@ -14,7 +14,7 @@ from rarefind.features.signals import Learned
 from rarefind.metrics.scores import rare_ap
 from rarefind.nn.network import Inputs, score
 from rarefind.parallel import in_threads
-from rarefind.recipe import Recipe
+from rarefind.recipe import Recipe, Stopping
 from rarefind.train.batches import TokenWindows, batches_of, bucket
 from rarefind.train.epoch import Batches, Tree
 from rarefind.train.loop import Record, Run, Trainee, train
@@ -26,6 +26,7 @@ from rarefind.train.weights import Sizes, initial_weights, kept, padded
 # Held-out rows scored after every epoch, over all members, unless the recipe keeps every row.
 WATCHED_ROWS = 30_000
 ROWS_AT_ONCE = 2048
+SMALL_TABLE = 20_000
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def train_members(task: Task, rng: np.random.Generator, callback: Callable[[Reco
         watch,
         rate=recipe.optimizer.rate,
         epochs=recipe.epochs,
-        stopping=recipe.stopping,
+        stopping=_stopping(recipe, len(task.rows), bool(windows)),
         plateau=recipe.plateau,
         callback=lambda record, _: callback(record),
         device=device,
@@ -102,10 +103,17 @@ def _epoch_shape(recipe: Recipe, rows: int, has_text: bool) -> tuple[int, int]:
     batch_size = recipe.batch_size
     if batch_size == "auto":
         # The noise of small batches keeps a small table from being memorised; a large one is better off with speed.
-        batch_size = 64 if has_text or rows < 1_000 else 128 if rows < 20_000 else 256
+        batch_size = 64 if has_text or rows < 1_000 else 128 if rows < SMALL_TABLE else 256
     if isinstance(recipe.steps_per_epoch, int):
         return batch_size, recipe.steps_per_epoch
     return batch_size, bucket(min(1 + rows // batch_size, 512 if has_text else 64), least=16)
+
+
+def _stopping(recipe: Recipe, rows: int, has_text: bool) -> Stopping:
+    """Text peaks once and then overfits. A small table is cheap, noisy, and often gains again after a lull."""
+    if recipe.stopping.patience != "auto":
+        return recipe.stopping
+    return recipe.stopping.model_copy(update={"patience": 4 if has_text else 25 if rows < SMALL_TABLE else 8})
 
 
 class _Watch:

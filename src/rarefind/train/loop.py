@@ -50,7 +50,7 @@ def train(
     place = find_device(device)
     states = [jax.device_put(first_state(program, trainee.weights), place) for trainee in trainees]
     schedule = RateSchedule(rate, plateau.patience, plateau.factor, plateau.floor)
-    patience = Patience(stopping.patience, stopping.min_gain)
+    patience = Patience(int(stopping.patience), stopping.min_gain, near_perfect=stopping.metric == "ap")
 
     def advance(member: int) -> np.ndarray:
         states[member], totals = run_epoch(program, states[member], trainees[member].batches(), schedule.rate, eager)
@@ -90,4 +90,4 @@ def _shortfall(record: Record, stopping: Stopping) -> float | None:
     if stopping.metric == "loss" or ap is None or loss is None:
         return loss
     # On few rare rows AP is jumpy, and on easy data it is stuck at 1: a little of the loss settles both.
-    return 0.03 * loss - ap
+    return 1 - ap + 0.03 * loss

@@ -10,6 +10,8 @@ class Patience:
 
     epochs: int
     min_gain: float = 0
+    # For a measure that cannot go below 0: the nearer it is, the less there is to wait for.
+    near_perfect: bool = False
     best: float = inf
     waited: int = 0
 
@@ -18,7 +20,8 @@ class Patience:
             self.best, self.waited = measure, 0
         else:
             self.waited += 1
-        return 0 < self.epochs <= self.waited
+        nothing_to_gain = self.near_perfect and self.best < 3 * self.min_gain * (self.waited + 1)
+        return self.epochs > 0 and (self.waited >= self.epochs or nothing_to_gain)
 
 
 class RateSchedule:
