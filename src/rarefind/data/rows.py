@@ -32,3 +32,10 @@ class Rows:
             np.concatenate([piece.count for piece in pieces]),
             np.concatenate([piece.position for piece in pieces]),
         )
+
+
+def compact(raw: pl.DataFrame) -> pl.DataFrame:
+    """A copy, since filtered strings would keep their whole batch's text alive."""
+    return pl.DataFrame(
+        [cells + "" if cells.dtype == pl.String else cells for cells in raw.get_columns()], height=raw.height
+    )

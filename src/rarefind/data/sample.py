@@ -1,20 +1,20 @@
 """Keeping every rare row and a weighted sample of the rest, so that time follows the rare rows and not the file.
 
 Whether a row is kept depends only on the seed, its position and its values. So parts can be sampled in any order,
-on any machine, and a second draw at higher chances contains the first.
+on any machine.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import polars as pl
 
+from rarefind.data.census import Census
 from rarefind.data.labels import Labels
-from rarefind.data.rows import Rows
+from rarefind.data.rows import Rows, compact
 from rarefind.data.screen import Screen
 from rarefind.data.table import Part, Table
-from rarefind.data.target import Census, Mapper, Target
+from rarefind.data.target import Mapper, Target
 
 
 def uniform(seed: int, start: int, size: int) -> np.ndarray:
@@ -47,17 +47,15 @@ class Draw:
         pieces = []
         for start, raw, labels, count in self.target.batches(part, self.columns):
             y = self.labels.codes(labels)
-            usable = (y >= 0) & (count > 0)
-            rows = Rows(raw, y, count, count, np.arange(offset + start, offset + start + raw.height))
+            kept, chance = (y >= 0) & (count > 0), np.ones(1)
             if np.isfinite(self.chance).any():
-                chance = self.chance[y] * np.maximum(count, 1e-300)
+                chance = self.chance.take(y) * np.maximum(count, 1e-300)
                 if self.screen:
-                    chance *= np.where(y == self.screened, self.screen.lift(raw), 1)
-                chance = np.minimum(chance, 1)
-                usable &= uniform(self.seed, offset + start, raw.height) < chance
-                rows = replace(rows, weight=count / chance)
-            rows = rows.where(usable)
-            pieces.append(rows if usable.all() else replace(rows, raw=compact(rows.raw)))
+                    np.multiply(chance, self.screen.lift(raw), out=chance, where=y == self.screened)
+                kept &= uniform(self.seed, offset + start, raw.height) < chance
+            at = np.flatnonzero(kept)
+            weight = count[at] / np.minimum(chance.take(at, mode="clip"), 1)
+            pieces.append(Rows(raw if kept.all() else compact(raw[at]), y[at], weight, count[at], offset + start + at))
         return Rows.joined(pieces)
 
     def from_table(self, table: Table, census: Census, mapper: Mapper = map) -> Rows:
@@ -66,13 +64,6 @@ class Draw:
             (part, offset) for part, offset, rows in zip(table.parts, offsets, census.part_rows, strict=False) if rows
         ]
         return _with_true_totals(Rows.joined(list(mapper(self, parts))), census)
-
-
-def compact(raw: pl.DataFrame) -> pl.DataFrame:
-    """A copy, since filtered strings would keep their whole batch's text alive."""
-    return pl.DataFrame(
-        [cells + "" if cells.dtype == pl.String else cells for cells in raw.get_columns()], height=raw.height
-    )
 
 
 def _with_true_totals(rows: Rows, census: Census) -> Rows:

@@ -18,7 +18,8 @@ from rarefind.data.schema import Column, parse
 STUMPS = 12
 CUTS = 16
 MOST_PAIRED = 8
-ROWS = 8_000
+ROWS = 6_000
+NEW_COLUMN = 0.01  # in chi-squared units per row
 
 
 class Stump(NamedTuple):
@@ -51,9 +52,9 @@ class Screen:
 
 
 def fit_screen(
-    columns: Sequence[Column], typed: Mapping[str, Any], rare: np.ndarray, weight: np.ndarray, extra_rows: float
+    columns: Sequence[Column], typed: Mapping[str, Any], rare: np.ndarray, weight: np.ndarray, plain_rate: float
 ) -> Screen | None:
-    """From a plain sample, a screen that lets about `extra_rows` more common rows into the next one."""
+    """A screen that doubles the common rows in a sample, when each would have been kept at `plain_rate`."""
     rows, _ = thin(np.random.default_rng(0), balanced(rare.astype(int), weight), ROWS)
     few = {name: values[rows] for name, values in typed.items()}
     candidates = _candidates(columns, few, rare[rows])
@@ -62,11 +63,10 @@ def fit_screen(
     stumps = _boost(candidates, few, rare[rows])
     used = {name for stump in stumps for name in (stump.left, stump.right)}
     screen = Screen([column for column in columns if column.name in used], stumps)
-    odds, stands_for = screen._odds(typed)[~rare], weight[~rare]
-    # The doubtful rows that the plain sample missed altogether also come in, so its count is a little low.
-    factors = np.geomspace(1e-6, 1e6, 80) / np.median(odds)
-    extra = np.array([(np.clip(factor * odds, 1, stands_for) - 1).sum() for factor in factors])
-    return replace(screen, factor=float(factors[max(0, np.searchsorted(extra, extra_rows) - 1)]))
+    odds, stands_for = screen._odds(typed)[~rare], weight[~rare] / weight[~rare].sum()
+    factors = np.geomspace(1e-6, 1, 60) / np.median(odds)
+    growth = np.array([np.clip(factor * odds, 1, 1 / plain_rate) @ stands_for for factor in factors])
+    return replace(screen, factor=float(factors[max(0, np.searchsorted(growth, 2) - 1)]))
 
 
 def _candidates(columns: Sequence[Column], typed: Mapping[str, Any], rare: np.ndarray) -> list[Stump]:
@@ -100,7 +100,10 @@ def _boost(candidates: list[Stump], typed: Mapping[str, Any], rare: np.ndarray) 
         inside = holds @ both
         (residual, curvature), (rest_residual, rest_curvature) = inside.T, (both.sum(0) - inside).T
         step, rest_step = residual / (curvature + 5), rest_residual / (rest_curvature + 5)
-        best = int(np.argmax(step * residual + rest_step * rest_residual))
+        # Each column that the screen reads must be parsed in every row of the file, so a new one has to earn it.
+        used = {None, *(name for place in np.flatnonzero(steps) for name in candidates[place][:2])}
+        toll = np.array([NEW_COLUMN * len(rare) * (not used.issuperset(stump[:2])) for stump in candidates])
+        best = int(np.argmax(step * residual + rest_step * rest_residual - toll * bool(steps.any())))
         logits += np.where(holds[best], step[best], rest_step[best])
         steps[best] += step[best] - rest_step[best]
     return [stump._replace(step=float(step)) for stump, step in zip(candidates, steps, strict=True) if step]

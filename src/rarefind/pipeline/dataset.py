@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from rarefind.data.census import Census, take_census
 from rarefind.data.copies import find_copies, first_alike, together
 from rarefind.data.labels import Labels
 from rarefind.data.rows import Rows
@@ -13,7 +14,8 @@ from rarefind.data.sample import Draw, chances
 from rarefind.data.schema import Column, infer_columns, parse
 from rarefind.data.screen import fit_screen
 from rarefind.data.table import Table
-from rarefind.data.target import Census, Target, take_census
+from rarefind.data.target import Target
+from rarefind.diagnose.leaks import Evidence
 from rarefind.errors import RarefindError
 from rarefind.features.columns import Typed
 from rarefind.pipeline.columns import left_out, settle_columns
@@ -23,7 +25,7 @@ from rarefind.pipeline.job import Job
 BYTES_PER_ROW = 8_000
 BYTES_PER_CELL = 120
 BYTES_PER_CHARACTER = 100
-TYPING_ROWS = 200_000
+TYPING_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -70,36 +72,47 @@ class Dataset:
 def prepare(table: Table, target: Target, job: Job) -> Dataset:
     ruled_out = left_out(table, target, job)
     job.progress("Reading", 0, None)
-    census = take_census(table, target, job.mapper)
+    inputs = [name for name in table.columns if name not in ruled_out]
+    most = job.recipe.sampling.rows
+    census, pilot = take_census(table, target, inputs if most else [], job.mapper)
     rare = _rare_classes(census, job.positive)
-    most = job.recipe.sampling.rows or np.inf
-    # A large file's unused columns are not worth reading.
+    chance = np.full(len(census.rows), np.inf)
+    if most:
+        chance = chances(census, most, most * BYTES_PER_ROW / _bytes_per_row(pilot.raw))
+    # A large file's unused columns are not worth keeping.
     needed = {table.find(name) for name in (job.time, job.group, job.goal.cost_column) if name}
-    wanted = [name for name in table.columns if name not in ruled_out or name in needed or census.rows.sum() < 1e6]
-    room = most * BYTES_PER_ROW / _bytes_per_row(table, [name for name in wanted if name not in ruled_out])
-
-    # Where rows must be left out, half of those kept are drawn plainly and half by a screen fitted to the first half.
-    full = chances(census, most, room)
-    largest = int(census.rows.argmax())
-    draw = Draw(target, census.labels, wanted, np.where(np.arange(len(full)) == largest, full / 2, full), job.seed)
+    wanted = [name for name in table.columns if name in inputs or name in needed or census.rows.sum() < 1e6]
+    draw = Draw(target, census.labels, wanted, chance, job.seed)
+    if np.isfinite(chance[census.rows.argmax()]):
+        job.progress("Sampling the common class", 0, None)
+        draw = _screened(draw, census, pilot, settle_columns(table, target, job, pilot.raw, pilot.y), job)
     rows = draw.from_table(table, census, job.mapper)
     glance = rows.where(_glance(rows.y))
     columns = settle_columns(table, target, job, glance.raw, glance.y)
-    if np.isfinite(full[largest]):
-        job.progress("Sampling the common class", 0, None)
-        is_rare = rows.y != largest
-        screen = fit_screen(columns, parse(rows.raw, columns), is_rare, rows.weight / rows.count, (~is_rare).sum())
-        draw = replace(draw, screen=screen, screened=largest) if screen else replace(draw, chance=full)
-        rows = draw.from_table(table, census, job.mapper)
 
     typed = parse(rows.raw, columns, unreadable := Counter[str]())
     notes = [*census.notes, *unreadable_notes(unreadable)]
-    if np.isfinite(full).any():
+    if np.isfinite(chance).any():
         notes.append(f"Trained and judged on {len(rows):,} sampled rows, weighted to stand for all of them.")
     if job.base_rate is not None:
         rows = replace(rows, weight=rows.weight * base_rate_factors(census.weight, rare, job.base_rate)[rows.y])
         notes.append(f"Weighted the common class to the stated base rate of {job.base_rate:.4g}.")
     return Dataset(table.name, target.name, census, rare, rows, columns, typed, notes)
+
+
+def _screened(draw: Draw, census: Census, pilot: Rows, columns: list[Column], job: Job) -> Draw:
+    """Half of the common rows to keep are drawn plainly, and half by a screen fitted to the pilot rows."""
+    largest, typed = int(census.rows.argmax()), parse(pilot.raw, columns)
+    if job.set_aside_leaks:
+        # A screen that read a leak would let none of the model's false alarms through.
+        others = [k for k in range(len(census.rows)) if k != largest]
+        leaks = Evidence(columns, typed, pilot, census.labels.values, others).leaks()
+        columns = [column for column in columns if column.name not in leaks]
+    half = draw.chance[largest] / 2
+    plain_rate = half * census.weight[largest] / census.rows[largest]
+    screen = fit_screen(columns, typed, pilot.y != largest, pilot.weight, plain_rate)
+    chance = np.where(np.arange(len(draw.chance)) == largest, half, draw.chance)
+    return replace(draw, chance=chance, screen=screen, screened=largest) if screen else draw
 
 
 def unreadable_notes(unreadable: Counter[str]) -> list[str]:
@@ -126,8 +139,7 @@ def _rare_classes(census: Census, positive: object) -> list[int]:
     return [census.labels.index(positive)]
 
 
-def _bytes_per_row(table: Table, names: list[str]) -> float:
-    head = next(table.batches(names)).head(2_000)
+def _bytes_per_row(head: pl.DataFrame) -> float:
     lengths = [cells.str.len_chars().fill_null(0).to_numpy().mean() for cells in head if cells.dtype == pl.String]
     return BYTES_PER_CELL * max(1, head.width) + BYTES_PER_CHARACTER * sum(length for length in lengths if length > 24)
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from rarefind.data.labels import BLANK
-from rarefind.data.sample import compact
+from rarefind.data.rows import compact
 from rarefind.data.table import Part
 from rarefind.diagnose.explain import Reason, explain
 from rarefind.diagnose.occlusion import log_odds

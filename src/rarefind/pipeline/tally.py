@@ -15,7 +15,8 @@ import polars as pl
 from rarefind.data.cells import as_strings, folded
 from rarefind.data.labels import UNSEEN
 from rarefind.data.parsing import Parser
-from rarefind.data.sample import compact, uniform
+from rarefind.data.rows import compact
+from rarefind.data.sample import uniform
 from rarefind.data.schema import Column, parse
 from rarefind.data.table import Part
 from rarefind.data.target import Target
