@@ -1,5 +1,6 @@
 """The way in for all data: files and frames become a Table, which yields raw or typed batches."""
 
+import copy
 import os
 import re
 from collections import Counter
@@ -44,6 +45,13 @@ class Table(Part):
         """For parts that were read elsewhere, and so know nothing of it here."""
         names = [f"{part.name}: " if len(self.parts) > 1 else "" for part in self.parts]
         return super().notes + [name + note for name, notes in zip(names, part_notes, strict=True) for note in notes]
+
+    def pieces(self) -> Iterator["Table"]:
+        """A table for each part, whose batches have the same types as they do in the whole."""
+        for part in self.parts:
+            piece = copy.copy(self)
+            piece.parts = [part]
+            yield piece
 
     def typed(
         self, columns: Sequence[Column], extra: Sequence[str] = (), unreadable: Counter[str] | None = None
