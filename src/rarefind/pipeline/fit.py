@@ -87,7 +87,7 @@ def fit(data: Dataset, split: Split, ties: np.ndarray, job: Job, calibrate_on: n
         blend=None,
         shares=(np.bincount(rows.y, rows.weight, classes) / rows.weight.sum()).tolist(),
         goal=job.goal,
-        rule=choice.rule,
+        rule=choice.rule.without(mix.switched_off),
         held_out=tuned.thinned(max(2_000, STORED_CELLS // classes))[1],
     )
     judging, exercise = np.asarray(split.judge.any(0)), None

@@ -20,6 +20,11 @@ class Mix:
         """The whole factor by which training overstates each class, which calibration undoes."""
         return self.class_weight * self.boost
 
+    @property
+    def switched_off(self) -> np.ndarray:
+        """Classes weighted so near zero that the network never learns them, as scikit-learn's users do on purpose."""
+        return (self.class_weight < 1e-6 * self.class_weight.max()) & (self.share < 1e-6)
+
     @classmethod
     def of(
         cls, recipe: Recipe, labels: Labels, rare: list[int], y: np.ndarray, weight: np.ndarray, count: np.ndarray
