@@ -10,6 +10,8 @@ import numpy as np
 from rarefind.arrays import Stored, Tensor
 
 DIRECT_LOOKUP = 1 << 22
+# Slots per key in a look-up table. Without a bound, each index of a few keys could take 16 MB.
+SPARSEST = 1024
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Index:
     def find(self, queries: np.ndarray) -> np.ndarray:
         if not len(self):
             return np.zeros(len(queries), np.int64)
-        if self.keys[-1] < DIRECT_LOOKUP:
+        if self.keys[-1] < min(DIRECT_LOOKUP, SPARSEST * len(self)):
             return self._slots.take(queries, mode="clip").astype(np.int64)
         slots = np.searchsorted(self.keys, queries)
         return np.where(self.keys.take(slots, mode="clip") == queries, slots, len(self))
