@@ -4,9 +4,10 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from rarefind.diagnose.check import Check
+from rarefind.errors import RarefindError
 from rarefind.metrics.intervals import Interval, Intervals
 from rarefind.metrics.scores import Metrics
 from rarefind.metrics.sweep import Reliability, Sweep
@@ -77,7 +78,10 @@ class Training(Evaluation):
     @classmethod
     def stored(cls, summary: dict[str, Any]) -> "Training":
         """From the plain form that a model keeps."""
-        return TypeAdapter(cls).validate_python(summary)
+        try:
+            return TypeAdapter(cls).validate_python(summary)
+        except ValidationError as error:
+            raise RarefindError("This model's summary of its training cannot be read. Train it again.") from error
 
 
 @dataclass(frozen=True)
