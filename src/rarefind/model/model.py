@@ -18,13 +18,14 @@ from rarefind.features.columns import Encoded, Encoding, Typed, take
 from rarefind.features.signals import Signals
 from rarefind.metrics.scores import Scored
 from rarefind.nn.network import Inputs, score
-from rarefind.parallel import in_threads
+from rarefind.parallel import in_threads, one_blas_thread
 from rarefind.recipe import Recipe
 
 # Rows are encoded in spans, and go through a network in slices small enough to stay in the processor's cache.
 SPAN = 16_384
 CELLS_AT_ONCE = 1 << 17
 FEW_ROWS = 32
+FEWEST_TO_SHARE = 512
 
 
 @dataclass(frozen=True)
@@ -93,8 +94,11 @@ class Model:
         rows = len(typed[self.inputs[0].name])
         if rows == 0:
             return np.zeros((0, len(self.shares)))
-        if rows <= SPAN:
+        if rows == 1:
             return self.probabilities(NUMPY, typed)
+        if rows <= SPAN:
+            with one_blas_thread():  # Or the last digits would depend on the number of cores.
+                return self.probabilities(NUMPY, typed)
         spans = [take(typed, slice(start, start + SPAN)) for start in range(0, rows, SPAN)]
         return np.concatenate(in_threads(lambda span: self.probabilities(NUMPY, span), spans))
 
