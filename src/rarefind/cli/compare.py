@@ -30,6 +30,7 @@ def compare(
     effort: options.Effort = "normal",
     seed: options.Seed = 0,
     device: options.Device = "auto",
+    cluster: options.Cluster = None,
     as_json: options.Json = False,
 ) -> None:
     """Train several recipes on the same rows and seeds, and say which differences are more than noise.
@@ -40,6 +41,7 @@ def compare(
       rarefind compare payments.csv --target is_fraud --vary loss.gamma=0,1,2
     """
     from rarefind.cli.console import progress_bar, say, show
+    from rarefind.cli.spread import workers_at
     from rarefind.data.table import open_table
     from rarefind.data.target import Target
     from rarefind.decide.goal import Goal
@@ -58,24 +60,23 @@ def compare(
     options.check_output(report, [data, *(recipe or [])])
     table = open_table(data, [target])
     labels = Target(table.find(target), weight and table.find(weight))
-    options.load_jax_meanwhile()
 
-    with progress_bar() as progress:
+    with workers_at(cluster) as workers, progress_bar() as progress:
+        if cluster is None:
+            options.load_jax_meanwhile()
         job = Job(
             seed=seed,
             goal=Goal.parse(threshold),
             positive=positive,
             base_rate=base_rate,
-            use=use or (),
-            drop=drop or (),
-            keep=keep or (),
-            types=options.parse_types(types),
             time=time,
             group=group,
             device=device,
+            mapper=workers.over(table),
             progress=progress,
+            **options.column_choices(use, drop, keep, types),
         )
-        summary = compare_recipes(table, labels, job, recipes, seeds)
+        summary = compare_recipes(table, labels, job, recipes, seeds, workers.mapper)
     write_page(comparison_page(summary, lang), report)
     if as_json:
         print(to_json(summary, report=str(report)))

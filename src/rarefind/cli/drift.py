@@ -19,6 +19,7 @@ def drift(
         Path | None, Option("--report", "--out", metavar="PAGE", help="The HTML page. [default: a free name]")
     ] = None,
     lang: options.Lang = "en",
+    cluster: options.Cluster = None,
     as_json: options.Json = False,
 ) -> None:
     """Compare a file with the model's training rows, with no labels. The exit status is 3 if it has drifted.
@@ -28,6 +29,7 @@ def drift(
       rarefind drift fraud.rarefind last-week.csv --report drift.html
     """
     from rarefind.cli.console import progress_bar, say, show
+    from rarefind.cli.spread import workers_at
     from rarefind.data.table import open_table
     from rarefind.model.file import load_model
     from rarefind.pipeline.drift import check_drift
@@ -41,9 +43,9 @@ def drift(
     options.check_output(report, [model, data])
     fitted = load_model(model)
     table = open_table(data, [column.name for column in fitted.inputs])
-    with progress_bar() as progress:
+    with workers_at(cluster) as workers, progress_bar() as progress:
         progress("Comparing", 0, None)
-        summary = check_drift(fitted, table, ignore or ())
+        summary = check_drift(fitted, table, ignore or (), workers.over(table))
     write_page(drift_page(summary, lang), report)
     if as_json:
         print(to_json(summary, report=str(report)))

@@ -22,6 +22,7 @@ def evaluate(
     out: Annotated[Path | None, Option(metavar="PAGE", help="The HTML page. [default: a free name]")] = None,
     lang: options.Lang = "en",
     show_rows: options.ShowRows = False,
+    cluster: options.Cluster = None,
     as_json: options.Json = False,
 ) -> None:
     """Judge models on a labelled file, each at its stored threshold.
@@ -32,6 +33,7 @@ def evaluate(
       rarefind evaluate old.rarefind new.rarefind march.csv --baseline rule_score --by country
     """
     from rarefind.cli.console import progress_bar, say, show
+    from rarefind.cli.spread import workers_at
     from rarefind.data.table import open_table
     from rarefind.data.target import Target
     from rarefind.errors import RarefindError
@@ -53,9 +55,9 @@ def evaluate(
     first = fitted[str(models[0])]
     table = open_table(data, [first.target])
     target = Target(table.find(first.target), weight and table.find(weight))
-    with progress_bar() as progress:
+    with workers_at(cluster) as workers, progress_bar() as progress:
         progress("Scoring", 0, None)
-        summary = assess(fitted, table, target, base_rate, baseline, by)
+        summary = assess(fitted, table, target, base_rate, baseline, by, workers.over(table))
         contents = cells_of_mistakes(first, table, summary.mistakes) if show_rows else None
     write_page(results_page(summary, lang, contents), out)
     if as_json:

@@ -5,7 +5,7 @@ from importlib import import_module
 from itertools import count
 from pathlib import Path
 from threading import Thread
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -34,13 +34,21 @@ Settings = Annotated[
 Effort = Annotated[str, Option(metavar="quick|normal|best", help="Trade time for quality.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same model.")]
 Device = Annotated[str, Option(metavar="auto|cpu|gpu", help="Where to train.")]
+Cluster = Annotated[
+    str | None, Option(metavar="ADDRESS|local", help="Spread the work over a Ray cluster, one file of DATA per task.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else.")]
 Lang = Annotated[str, Option(metavar="en|ja", help="The language of the HTML page.")]
 ShowRows = Annotated[bool, Option("--show-rows", help="Put the contents of the likely wrong labels on the page.")]
 GOAL_HELP = "f1, argmax, a probability, precision=0.9, recall=0.8, top=0.1%, cost=MISS,ALARM or cost=COLUMN,ALARM."
 
 
-def parse_types(assignments: list[str] | None) -> dict[str, str]:
+def column_choices(use: Use, drop: Drop, keep: Keep, types: Types) -> dict[str, Any]:
+    """These options, as a Job's fields."""
+    return {"use": use or (), "drop": drop or (), "keep": keep or (), "types": _parse_types(types)}
+
+
+def _parse_types(assignments: list[str] | None) -> dict[str, str]:
     for assignment in assignments or []:
         if "=" not in assignment:
             raise RarefindError(f"Write --type as COLUMN=KIND, such as postcode=category, not {assignment!r}.")

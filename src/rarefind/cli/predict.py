@@ -17,6 +17,7 @@ def predict(
         int | None, Option(min=1, metavar="N", help="Write only the N rows likeliest to be rare, ranked.")
     ] = None,
     explain: Annotated[bool, Option("--explain", help="Add each row's top three reasons.")] = False,
+    cluster: options.Cluster = None,
     as_json: options.Json = False,
 ) -> None:
     """Score a file: one row out for each row in, with its ids, its prediction and a probability per class.
@@ -28,18 +29,18 @@ def predict(
       rarefind predict fraud.rarefind new.csv --top 200 --explain --out alerts.csv
     """
     import json
-    from collections import Counter
     from collections.abc import Iterator
 
     import polars as pl
 
     from rarefind.cli.console import progress_bar, say
+    from rarefind.cli.spread import workers_at
     from rarefind.data.table import open_table
     from rarefind.data.write import write_table
     from rarefind.errors import RarefindError
     from rarefind.model.file import load_model
     from rarefind.pipeline.dataset import unreadable_notes
-    from rarefind.pipeline.predict import predictions
+    from rarefind.pipeline.predict import Reading, predictions
 
     if out:
         options.check_output(out, [model, data])
@@ -47,20 +48,22 @@ def predict(
         raise RarefindError("With --json, standard output holds the summary, so name a file for the scores with --out.")
     fitted = load_model(model)
     table = open_table(data, [column.name for column in fitted.inputs])
-    unreadable = Counter[str]()
+    reading = Reading()
 
-    with progress_bar() as progress:
+    with workers_at(cluster) as workers, progress_bar() as progress:
+        mapper = workers.over(table)
 
         def batches() -> Iterator[pl.DataFrame]:
             done = 0
-            for batch in predictions(fitted, table, carry or (), unreadable, top, explain):
+            for batch in predictions(fitted, table, carry or (), reading, top, explain, mapper):
                 progress("Rows scored:", done := done + batch.height, None)
                 yield batch
             if not done:
                 raise RarefindError(f"{table.name} has no rows.")
 
         rows = write_table(batches(), out)
-    notes = [*table.notes, *unreadable_notes(unreadable)]
+    unreadable = reading.unreadable
+    notes = [*table.notes_with(reading.part_notes), *unreadable_notes(unreadable)]
     if as_json:
         print(json.dumps({"rows": rows, "out": str(out), "unreadable": unreadable, "notes": notes}, ensure_ascii=False))
         return

@@ -31,6 +31,7 @@ def train(
     device: options.Device = "auto",
     lang: options.Lang = "en",
     show_rows: options.ShowRows = False,
+    cluster: options.Cluster = None,
     as_json: options.Json = False,
 ) -> None:
     """Train a model on a labelled file, and judge it on rows that it did not see.
@@ -45,6 +46,7 @@ def train(
 
     from rarefind.cli.console import progress_bar, say, show
     from rarefind.cli.outputs import report_path, save_with_report
+    from rarefind.cli.spread import workers_at
     from rarefind.data.table import open_table
     from rarefind.data.target import Target
     from rarefind.data.write import check_format, write_table
@@ -80,14 +82,11 @@ def train(
         goal=Goal.parse(threshold) if threshold else earlier.goal if earlier else Goal(),
         positive=positive,
         base_rate=base_rate,
-        use=use or (),
-        drop=drop or (),
-        keep=keep or (),
-        types=options.parse_types(types),
         like=earlier.columns if earlier else (),
         time=time,
         group=group,
         device=device,
+        **options.column_choices(use, drop, keep, types),
     )
     out = out or options.free_name("model", ".rarefind", ".html")
     report = report_path(out, [data, test, recipe], [held_out])
@@ -96,17 +95,18 @@ def train(
     table = open_table(data, [target])
     labels = Target(table.find(target), weight and table.find(weight))
     test_table = open_table(test, [target]) if test else None
-    options.load_jax_meanwhile()
 
-    with progress_bar() as progress:
-        trained = train_model(table, labels, replace(job, progress=progress))
+    with workers_at(cluster) as workers, progress_bar() as progress:
+        options.load_jax_meanwhile()
+        trained = train_model(table, labels, replace(job, mapper=workers.over(table), progress=progress))
         summary = trained.summary
         if test_table:
             progress("Judging on the test file", 0, None)
             test_weights = weight if weight and test_table.has(weight) else None
-            summary = replace(
-                summary, test=evaluate(trained.model, test_table, Target(target, test_weights), base_rate)
+            judged = evaluate(
+                trained.model, test_table, Target(target, test_weights), base_rate, workers.over(test_table)
             )
+            summary = replace(summary, test=judged)
         contents = cells_of_mistakes(trained.model, table, summary.mistakes) if show_rows else None
     page = results_page(summary, lang, contents)
     if held_out:

@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 
 from rarefind.data.table import Table
-from rarefind.data.target import Target
+from rarefind.data.target import Mapper, Target
 from rarefind.decide.choose import check_goal
 from rarefind.decide.rule import Rule
 from rarefind.diagnose.check import Check
@@ -17,6 +17,7 @@ from rarefind.errors import RarefindError
 from rarefind.metrics.curves import curve
 from rarefind.metrics.intervals import Interval
 from rarefind.metrics.scores import Metrics, Scored, mean, measure
+from rarefind.parallel import one_blas_thread
 from rarefind.pipeline.dataset import Dataset, prepare
 from rarefind.pipeline.job import Job
 from rarefind.pipeline.leaks import screen_leaks
@@ -56,8 +57,10 @@ class _Round:
     checks: list[Check]
 
 
-def compare(table: Table, target: Target, job: Job, recipes: Mapping[str, Recipe], seeds: int = 1) -> Comparison:
-    """Each recipe against the first, from `job.seed` on. `job.mapper` runs `run_recipe`, and must keep the order."""
+def compare(
+    table: Table, target: Target, job: Job, recipes: Mapping[str, Recipe], seeds: int = 1, runner: Mapper | None = None
+) -> Comparison:
+    """Each recipe against the first, from `job.seed` on. `runner`, or else `job.mapper`, runs `run_recipe` in order."""
     if len(recipes) < 2:
         raise RarefindError("There is nothing to compare: give two or more --recipe, or --vary KEY=A,B.")
     job = job.spelled_as_in(table)
@@ -78,7 +81,7 @@ def compare(table: Table, target: Target, job: Job, recipes: Mapping[str, Recipe
 
     def outcomes() -> Iterator[Outcome]:
         job.progress("Training", 0, seeds * len(recipes))
-        for done, outcome in enumerate(job.mapper(run_recipe, work()), 1):
+        for done, outcome in enumerate((runner or job.mapper)(run_recipe, work()), 1):
             job.progress("Training", done, seeds * len(recipes))
             yield outcome
 
@@ -120,7 +123,8 @@ def run_recipe(work: tuple[str, Dataset, Job]) -> Outcome:
     name, data, job = work
     import_module("rarefind.train.ensemble")  # Before the clock starts.
     try:
-        (_, fitted), seconds, compiling = timed(lambda: fit_dataset(data, job, job.time, job.group))
+        with one_blas_thread():  # As on a cluster's workers, so that they round alike.
+            (_, fitted), seconds, compiling = timed(lambda: fit_dataset(data, job, job.time, job.group))
     except RarefindError as error:
         raise RarefindError(f"In {name}: {error}") from None
     return Outcome(

@@ -7,8 +7,8 @@ from functools import partial, reduce
 from operator import add
 
 from rarefind.data.cells import fold
-from rarefind.data.sample import Mapper
 from rarefind.data.table import Part, Table
+from rarefind.data.target import Mapper
 from rarefind.diagnose.drift import Comparison, Rate, Tally, compare_columns, compare_outputs, set_back
 from rarefind.diagnose.profile import Histogram, histograms_in
 from rarefind.errors import RarefindError, did_you_mean
@@ -27,20 +27,20 @@ def check_drift(model: Model, table: Table, ignore: Sequence[str] = (), mapper: 
             raise RarefindError(f"The model has no column {name!r} to ignore. {did_you_mean(name, names)}")
     histograms = [one for one in histograms if fold(one.column) not in map(fold, ignore)]
 
-    def count(histograms: list[Histogram], clocks: list[Histogram]) -> tuple[Tally, Counter[str]]:
-        tally, unreadable = None, Counter[str]()
-        for its_tally, its_unreadable in mapper(partial(tally_part, model, histograms, clocks), table.parts):
-            tally, unreadable = _total([tally, its_tally]), unreadable + its_unreadable
-        if tally is None:
+    def count(histograms: list[Histogram], clocks: list[Histogram]) -> tuple[Tally, list[str]]:
+        tallies, unreadable, notes = zip(
+            *mapper(partial(tally_part, model, histograms, clocks), table.parts), strict=True
+        )
+        if (tally := _total(tallies)) is None:
             raise RarefindError(f"{table.name} has no rows.")
-        return tally, unreadable
+        return tally, table.notes_with(notes) + unreadable_notes(sum(unreadable, Counter()))
 
-    tally, unreadable = count(histograms, [])
+    tally, notes = count(histograms, [])
     columns = compare_columns(model, histograms, tally)
     clocks = [histogram for histogram, one in zip(histograms, columns, strict=True) if one.skipped]
     columns.sort(key=lambda one: -(one.importance or 0))
     outputs, rates = compare_outputs(model, tally)
-    moved, notes = _moved(columns + outputs, rates), [*table.notes, *unreadable_notes(unreadable)]
+    moved = _moved(columns + outputs, rates)
     # A model may lean on a date or a counter, and then its scores move although the rows are as they were.
     if moved and clocks and not _moved(columns, []) and not _moved(*compare_outputs(model, count([], clocks)[0])):
         outputs = [replace(one, relied_on=False) for one in outputs]
@@ -55,10 +55,10 @@ def check_drift(model: Model, table: Table, ignore: Sequence[str] = (), mapper: 
 
 def tally_part(
     model: Model, histograms: list[Histogram], clocks: list[Histogram], part: Part
-) -> tuple[Tally | None, Counter[str]]:
+) -> tuple[Tally | None, Counter[str], list[str]]:
     unreadable = Counter[str]()
     batches = (set_back(typed, clocks) for typed, raw in part.typed(model.columns, (), unreadable) if raw.height)
-    return _total(Tally.of(model, histograms, typed) for typed in batches), unreadable
+    return _total(Tally.of(model, histograms, typed) for typed in batches), unreadable, part.notes
 
 
 def _moved(comparisons: list[Comparison], rates: list[Rate]) -> list[str]:

@@ -2,16 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import reduce
-from operator import add
 
 import numpy as np
 
 from rarefind.data.labels import BLANK, UNSEEN
 from rarefind.data.part import counted
-from rarefind.data.sample import Mapper
 from rarefind.data.table import Table
-from rarefind.data.target import Target
+from rarefind.data.target import Mapper, Target
 from rarefind.decide.costs import PooledCosts
 from rarefind.diagnose.check import Check
 from rarefind.diagnose.repeats import overlap_with_training
@@ -86,12 +83,15 @@ def _cost_column(model: Model, table: Table) -> str | None:
 
 
 def _tally(tallier: Tallier, table: Table, mapper: Mapper) -> Tally:
-    tallies = filter(None, mapper(tallier, list(enumerate(table.parts))))
-    if (first := next(tallies, None)) is None or not (tally := reduce(add, tallies, first).trimmed()).rows:
+    total, part_notes = None, []
+    for its_tally, its_notes in mapper(tallier, list(enumerate(table.parts))):
+        total = total + its_tally if total and its_tally else total or its_tally
+        part_notes.append(its_notes)
+    if total is None or not (tally := total.trimmed()).rows:
         raise RarefindError(f"{table.name} has no rows.")
     if not tally.sample.height:
         raise RarefindError(f"No row of {table.name} has one of the model's labels in {tallier.target.name!r}.")
-    return tally
+    return replace(tally, notes=tuple(table.notes_with(part_notes)))
 
 
 def _evaluation(
@@ -113,9 +113,7 @@ def _evaluation(
     if unseen := tally.labels[UNSEEN]:
         finding = f"Left out {counted(unseen, 'row')} with a label that the model never saw."
         checks.append(Check("unseen-labels", target.name, f"{finding} Correct the labels, or train on them."))
-    # Parts that were read on another machine left their notes there.
-    notes = table.notes + [note for note in dict.fromkeys(tally.notes) if not any(note in own for own in table.notes)]
-    notes += unreadable_notes(tally.unreadable)
+    notes = [*tally.notes, *unreadable_notes(tally.unreadable)]
     if blank := tally.labels[BLANK]:
         notes.append(f"Left out {counted(blank, 'row')} with no label.")
     if tally.bar:

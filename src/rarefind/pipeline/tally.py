@@ -40,7 +40,7 @@ class Tally:
     )  # position, y, weight, priority, key, p0, p1... by model, and perhaps baseline, cost and segment
     room: int
     bar: float = 0.0  # rows with a lower key are gone from the sample
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # from reading the whole table
 
     def __add__(self, later: "Tally") -> "Tally":
         bar = max(self.bar, later.bar)
@@ -57,7 +57,6 @@ class Tally:
             pl.concat(samples),
             self.room,
             bar,
-            self.notes + later.notes,
         )
         return joined.trimmed() if joined.sample.height > 1.25 * self.room else joined
 
@@ -80,7 +79,7 @@ def _above(sample: pl.DataFrame, bar: float) -> pl.DataFrame:
 
 @dataclass(frozen=True)
 class Tallier:
-    """A picklable function from a numbered part to its tally, or None if it has no rows."""
+    """A picklable function from a numbered part to its tally (None if it has no rows) and its notes."""
 
     models: Sequence[Model]  # all with the same labels
     target: Target
@@ -89,11 +88,11 @@ class Tallier:
     by: str | None = None
     most_scores: int = MOST_SCORES
 
-    def __call__(self, numbered: tuple[int, Part]) -> Tally | None:
+    def __call__(self, numbered: tuple[int, Part]) -> tuple[Tally | None, list[str]]:
         total, unreadable = None, Counter[str]()
         for batch in self._batches(*numbered, unreadable):
             total = batch if total is None else total + batch
-        return total and replace(total.trimmed(), unreadable=unreadable, notes=tuple(numbered[1].notes))
+        return total and replace(total.trimmed(), unreadable=unreadable), numbered[1].notes
 
     def _batches(self, number: int, part: Part, unreadable: Counter[str]) -> Iterator[Tally]:
         first, *others = self.models
