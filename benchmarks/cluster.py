@@ -1,0 +1,123 @@
+"""What each pass costs per partition, what Ray adds, and what that implies for a billion rows. Prints Markdown.
+
+    python benchmarks/cluster.py FOLDER [--rows N] [--part-rows N]
+
+FOLDER holds PaySim as train.csv. It is cut into CSV parts, and a model is trained on them. Each pass then runs in
+this process, with everything pickled as it is for a cluster, so that the CPU time of the tasks can be told from the
+driver's. Ray's own costs come from a local cluster.
+"""
+
+import argparse
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter, process_time
+from typing import Any
+
+from rarefind.cluster import LOCAL, connect, run_task
+from rarefind.data.table import open_table
+from rarefind.data.target import Target
+from rarefind.data.write import write_table
+from rarefind.model.model import Model
+from rarefind.parallel import cores
+from rarefind.pipeline.dataset import prepare
+from rarefind.pipeline.drift import check_drift
+from rarefind.pipeline.evaluate import evaluate
+from rarefind.pipeline.job import Job
+from rarefind.pipeline.predict import predictions
+from rarefind.pipeline.train import train
+
+TARGET = Target("isFraud")
+BILLION = 10**9
+CORES = 64
+IDLE_TASKS = 500
+
+
+@dataclass
+class Meter:
+    """A mapper that adds up what its tasks cost."""
+
+    passes: int = 0
+    seconds: float = 0
+    returned: int = 0
+
+    def __call__(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+        self.passes += 1
+        shared = pickle.dumps(function)
+        for item in map(pickle.dumps, items):
+            began = process_time()
+            result = run_task(shared, item)
+            self.seconds += process_time() - began
+            self.returned += len(result)
+            yield pickle.loads(result)
+
+
+def split(source: Path, folder: Path, rows: int | None, part_rows: int) -> list[int]:
+    """The number of rows in each part."""
+    sizes: list[int] = []
+    with source.open("rb") as file:
+        header, lines = next(file), islice(file, rows)
+        while part := list(islice(lines, part_rows)):
+            (folder / f"part-{len(sizes)}.csv").write_bytes(b"".join([header, *part]))
+            sizes.append(len(part))
+    return sizes
+
+
+def measure(parts: Path, model: Model, out: Path) -> Iterator[tuple[str, Meter, float]]:
+    """Each command's passes, with the driver's CPU seconds."""
+    commands = {
+        "`train`: count and sample": lambda table, meter: prepare(table, TARGET, Job(mapper=meter)),
+        "`predict` to Parquet": lambda table, meter: write_table(predictions(model, table, mapper=meter), out),
+        "`predict --top 1000`": lambda table, meter: list(predictions(model, table, top=1000, mapper=meter)),
+        "`evaluate`": lambda table, meter: evaluate(model, table, TARGET, mapper=meter),
+        "`drift`": lambda table, meter: check_drift(model, table, mapper=meter),
+    }
+    for name, command in commands.items():
+        meter, began = Meter(), process_time()
+        command(open_table(parts, TARGET.columns), meter)
+        yield name, meter, process_time() - began - meter.seconds
+
+
+def ray_costs(model: Model) -> tuple[float, float]:
+    """Seconds to start, and seconds of a core per task that is handed the model and does nothing."""
+    idle, began = partial(lambda model, item: item, model), perf_counter()
+    with connect(LOCAL) as mapper:
+        list(mapper(idle, range(4 * cores())))
+        started = perf_counter()
+        list(mapper(idle, range(IDLE_TASKS)))
+        return started - began, (perf_counter() - started) * cores() / IDLE_TASKS
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--rows", type=int, help="read only the first N rows")
+    parser.add_argument("--part-rows", type=int, default=500_000)
+    arguments = parser.parse_args()
+    with TemporaryDirectory() as scratch:
+        (parts := Path(scratch, "parts")).mkdir()
+        sizes = split(arguments.folder / "train.csv", parts, arguments.rows, arguments.part_rows)
+        model = train(open_table(parts, TARGET.columns), TARGET, Job()).model
+        costs = list(measure(parts, model, Path(scratch, "scores.parquet")))
+    start, per_task = ray_costs(model)
+
+    rows, size = sum(sizes), sizes[0]
+    print(f"Measured on {rows:,} rows in {len(sizes)} CSV parts, on {cores()} cores. Per part of {size:,} rows:\n")
+    print("| Command | Passes | Workers' CPU | Sent back | Driver's CPU |\n|---|---|---|---|---|")
+    for name, meter, driver in costs:
+        work, sent, own = (total * size / rows for total in (meter.seconds, meter.returned / 1e6, driver))
+        print(f"| {name} | {meter.passes} | {work:.2f} s | {sent:.2f} MB | {own:.3f} s |")
+    print(f"\nA local cluster starts in {start:.1f} s. Ray adds {1000 * per_task:.0f} ms of a core to each task.\n")
+    print(f"**An estimate, not a measurement:** a billion such rows, in {BILLION // size:,} parts.\n")
+    print(f"| Command | Workers' CPU | Spread over {CORES} cores | Driver's CPU, at most |\n|---|---|---|---|")
+    for name, meter, driver in costs:
+        work = BILLION * (meter.seconds / rows + meter.passes * per_task / size)
+        print(f"| {name} | {work / 60:,.0f} min | {work / CORES:,.0f} s | {driver * BILLION / rows:,.0f} s |")
+
+
+if __name__ == "__main__":
+    main()
