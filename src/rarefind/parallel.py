@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
+from threading import current_thread
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+WORKER = "rarefind-worker"
 
 
 def cores() -> int:
@@ -30,9 +32,10 @@ def one_blas_thread() -> AbstractContextManager[object]:
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`map`, on every core, in order."""
     work = list(items)
-    if len(work) < 2:
+    # Within a worker the cores are taken already.
+    if len(work) < 2 or current_thread().name.startswith(WORKER):
         return [function(item) for item in work]
-    pool = ThreadPoolExecutor(min(cores(), len(work)))
+    pool = ThreadPoolExecutor(min(cores(), len(work)), WORKER)
     try:
         with one_blas_thread():
             return list(pool.map(function, work))

@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that help is instant."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated
@@ -42,6 +44,9 @@ def rarefind(version: Annotated[bool, typer.Option("--version", help="Print the 
 
 
 def main() -> None:
+    # Imports make millions of objects that live for ever, and looking them over for cycles takes a tenth of a run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="rarefind")
     except RarefindError as error:

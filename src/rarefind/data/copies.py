@@ -42,7 +42,7 @@ def find_copies(columns: Sequence[Column], typed: Mapping[str, Any], y: np.ndarr
     copied = expected_alike(judged_by, typed, repeats, len(y)) < 0.5
     # Many copies make their own values look common. Unlike chance they agree on the label, so then each counts once.
     with_rare = np.isin(first[repeats], first[~common])
-    if with_rare.any() and (y[repeats] == y[first[repeats]])[with_rare].mean() > 0.95:
+    if not copied.all() and with_rare.any() and (y[repeats] == y[first[repeats]])[with_rare].mean() > 0.95:
         originals = np.flatnonzero(first == own)
         once = {name: values[originals] for name, values in typed.items()}
         expected = expected_alike(columns, once, np.searchsorted(originals, first[repeats]), len(originals))

@@ -13,6 +13,9 @@ from rarefind.features.backend import Backend, Index
 class OnnxBackend(Backend):
     xp = ndx
 
+    def bounded(self, values: Tensor, limit: float) -> Tensor:
+        return ndx.where(ndx.abs(values) > limit, ndx.sign(values) * limit, values)
+
     def find(self, index: Index, queries: Tensor) -> Tensor:
         return static_map(queries, {key: slot for slot, key in enumerate(index.keys.tolist())}, len(index))
 

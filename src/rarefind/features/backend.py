@@ -38,10 +38,33 @@ class Index:
         return np.where(self.keys.take(slots, mode="clip") == queries, slots, len(self))
 
 
+class _LeanNumpy:
+    """NumPy, less the Python wrappers around a few functions: for one live row they cost more than the arithmetic."""
+
+    astype = staticmethod(np.ndarray.astype)
+    reshape = staticmethod(np.ndarray.reshape)
+    max = staticmethod(np.maximum.reduce)
+    sum = staticmethod(np.add.reduce)
+
+    @staticmethod
+    def take(array: np.ndarray, indices: np.ndarray, axis: int = 0) -> np.ndarray:
+        # NumPy's own would first copy the whole of a column-major array.
+        return array[:, indices] if axis and not array.flags.c_contiguous else array.take(indices, axis)
+
+    def __getattr__(self, name: str) -> Any:
+        setattr(self, name, getattr(np, name))
+        return getattr(np, name)
+
+
 class Backend:
     """NumPy's versions."""
 
-    xp: Any = np
+    xp: Any = _LeanNumpy()
+
+    def bounded(self, values: Tensor, limit: float) -> Tensor:
+        """Within `limit` of zero. NaN stays NaN, which the Array API's `clip` leaves open."""
+        raised = np.maximum(values, -limit)
+        return np.minimum(raised, limit, out=raised)
 
     def find(self, index: Index, queries: Tensor) -> Tensor:
         return index.find(queries)

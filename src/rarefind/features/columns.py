@@ -42,8 +42,8 @@ class Encoded:
 
     def table(self, rows: np.ndarray) -> "Encoded":
         """These rows, without their text."""
-        # Not `take`, which would first copy the whole of a column-major array.
-        return Encoded(self.numbers[rows], [slots[rows] for slots in self.slots], self.flags[rows], [], None)
+        numbers = self.numbers.T.take(rows, 1).T  # Column-major, and kept so.
+        return Encoded(numbers, [slots[rows] for slots in self.slots], self.flags[rows], [], None)
 
     def take(self, rows: np.ndarray) -> "Encoded":
         embeddings = None if self.embeddings is None else self.embeddings[rows]
@@ -89,10 +89,10 @@ class Encoding:
 
     def encode(self, backend: Backend, typed: Typed) -> Encoded:
         xp = backend.xp
-        columns = [_bounded(xp, typed[name]) for name in self.dates]
+        columns = [backend.bounded(typed[name], LARGEST) for name in self.dates]
         columns = [typed[name] for name in self.numbers] + [part for time in columns for part in date_parts(xp, time)]
         if columns:
-            numbers = _bounded(xp, xp.reshape(xp.concat(columns), (len(columns), -1)).T)
+            numbers = backend.bounded(xp.reshape(xp.concat(columns), (len(columns), -1)).T, LARGEST)
         else:
             numbers = backend.no_numbers(next(iter(typed.values())))
         slots = [category.slots(backend, typed[category.column]) for category in self.categories]
@@ -104,10 +104,6 @@ class Encoding:
             [_tokens(backend, vocabulary, typed[name]) for name, vocabulary in self.texts.items()],
             self.encoder and np.hstack([self.encoder.embed(list(typed[name])) for name in self.texts]),
         )
-
-
-def _bounded(xp: Any, values: Tensor) -> Tensor:
-    return xp.where(xp.abs(values) > LARGEST, xp.sign(values) * LARGEST, values)
 
 
 def _tokens(backend: Backend, vocabulary: Ngrams | Words, texts: Any) -> Tokens:

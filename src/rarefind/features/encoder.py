@@ -10,6 +10,7 @@ import numpy as np
 from rarefind.errors import RarefindError, needs_extra
 
 NETWORKS = ("onnx/model.onnx", "model.onnx")
+INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 MOST_TOKENS = 256
 TOKENS_AT_ONCE = 2048
 
@@ -29,7 +30,7 @@ class Encoder:
         """One unit vector per text: the mean of its tokens' last states."""
         tokenize, session = _load(self)
         places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
-        encoded = [tokenize(text).ids for text in places]
+        encoded = [tokenize(text).ids or [0] for text in places]  # A network needs a token, even for a blank.
         lengths = np.array([len(ids) for ids in encoded])
         vectors: list[Any] = [None] * len(places)
         # Texts of one length need no padding, which would cost time and make a score depend on its batch.
@@ -37,7 +38,7 @@ class Encoder:
             alike = np.flatnonzero(lengths == length)
             for batch in np.array_split(alike, min(len(alike), 1 + len(alike) * length // TOKENS_AT_ONCE)):
                 ids = np.array([encoded[place] for place in batch], np.int64)
-                given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+                given = dict(zip(INPUTS, (ids, np.ones_like(ids), np.zeros_like(ids)), strict=True))
                 states = session.run(None, {wanted.name: given[wanted.name] for wanted in session.get_inputs()})[0]
                 for place, vector in zip(batch, states.mean(1) if states.ndim == 3 else states, strict=True):
                     vectors[place] = vector / np.linalg.norm(vector)
@@ -60,6 +61,8 @@ def _load(encoder: Encoder) -> tuple[Any, Any]:
         session = InferenceSession(network, providers=["CPUExecutionProvider"])
     except Exception as error:  # Neither library has an exception class of its own for a bad file.
         raise RarefindError(f"Cannot load the encoder {encoder.name}: {error}") from error
+    if others := [wanted.name for wanted in session.get_inputs() if wanted.name not in INPUTS]:
+        raise RarefindError(f"The encoder {encoder.name} is not a sentence encoder: it asks for {others[0]!r}.")
     return partial(tokenizer.encode, padding=None, truncation=Truncation(MOST_TOKENS)), session
 
 

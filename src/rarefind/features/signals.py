@@ -18,6 +18,8 @@ SCREENING_ROWS = 20_000
 MOST_TARGETS = 8
 MOST_RAMPS = 1200
 LARGEST_SIGNAL = 1e15
+# In median distances from the median. A value beyond it is an overflow or a placeholder, not a measurement.
+ABSURD = 1e9
 
 
 @dataclass(frozen=True)
@@ -38,24 +40,26 @@ class Signals:
     crosses: list[Cross]
     centre: Stored
     scale: Stored
+    reach: float = LARGEST_SIGNAL
 
     def apply(self, backend: Backend, encoded: Encoded) -> tuple[Tensor, Tensor]:
         """Signals and flags, both float32."""
         xp = backend.xp
         raw, flags = _raw(xp, encoded, self.relations, [cross.apply(backend, encoded.slots) for cross in self.crosses])
-        return self.narrowed(xp, raw), xp.astype(flags, xp.float32)
+        return self.narrowed(backend, raw), xp.astype(flags, xp.float32)
 
-    def narrowed(self, xp: Any, raw: Tensor) -> Tensor:
+    def narrowed(self, backend: Backend, raw: Tensor) -> Tensor:
         """A missing signal sits at the centre."""
+        xp = backend.xp
         centred = (raw - xp.asarray(self.centre)) * xp.asarray(self.scale)
-        bounded = xp.minimum(xp.maximum(xp.where(xp.isnan(centred), 0.0, centred), -LARGEST_SIGNAL), LARGEST_SIGNAL)
-        return xp.astype(bounded, xp.float32)
+        narrow = xp.astype(backend.bounded(centred, self.reach), xp.float32)
+        return xp.where(xp.isnan(narrow), 0.0, narrow)
 
 
 def _raw(xp: Any, encoded: Encoded, relations: Relations, rates: list[Tensor]) -> tuple[Tensor, Tensor]:
     values, zeros = relations.apply(xp, encoded.numbers)
     blocks = [encoded.numbers, *values, *(xp.astype(block, xp.float64) for block in rates)]
-    return xp.concat(blocks, axis=1), xp.concat([encoded.flags, *zeros], axis=1)
+    return xp.concat(blocks, axis=1) if len(blocks) > 1 else blocks[0], xp.concat([encoded.flags, *zeros], axis=1)
 
 
 @dataclass(frozen=True)
@@ -92,13 +96,13 @@ def learn_signals(
         for crossing in [*((c,) for c in many_valued), *found.crossings]
     ]
     relations, rates = Relations.of(found.relations), [values for _, values in fitted]
-    raw, flags = _raw(np, encoded, relations, rates)
-    centre, scale = _standard_scores(raw) if settings.numbers == "standard" else _robust_scores(raw[few])
+    raw, flags = _raw(NUMPY.xp, encoded, relations, rates)
+    centre, scale, *reach = _standard_scores(raw) if settings.numbers == "standard" else _robust_scores(raw[few])
     # Later rows all lie beyond the last date, so a chance dip at that end would sway every one of their scores.
     for place in encoding.calendar:
         scale[place] *= has_trend(np.nan_to_num(raw[few, place]), few_targets, weight)
-    signals = Signals(relations, [cross for cross, _ in fitted], centre, scale)
-    values = signals.narrowed(np, raw)
+    signals = Signals(relations, [cross for cross, _ in fitted], centre, scale, *reach)
+    values = signals.narrowed(NUMPY, raw)
     ramps = None if settings.numbers == "standard" else _ramps(values[few], few_targets, weight, settings)
     return Learned(signals, values, flags.astype(np.float32), ramps)
 
@@ -112,11 +116,17 @@ def _ramps(values: np.ndarray, targets: np.ndarray, weight: np.ndarray, settings
     return np.stack([place_ramps(column, targets, weight, ramps, steps) for column in values.T], axis=-1)
 
 
-def _standard_scores(raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    known = [column[~np.isnan(column)] for column in raw.T]
+def _standard_scores(raw: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """Centres, scales, and a bound well past the ordinary values' scores: no ramp is there to tame an absurd one."""
+    known = [
+        column if (sane := np.abs(column - median) * unit < ABSURD).all() else column[sane]
+        for column, median, unit in zip(raw.T, *_robust_scores(raw), strict=True)
+    ]
     centre = np.array([column.mean() if len(column) else 0.0 for column in known])
     spread = np.array([column.std() if len(column) else 0.0 for column in known])
-    return centre, 1 / np.where(spread > 0, spread, np.inf)
+    scale = 1 / np.where(spread > 0, spread, np.inf)
+    spans = [np.ptp(column) * unit for column, unit in zip(known, scale, strict=True) if len(column)]
+    return centre, scale, 2 * float(max([1, *spans]))
 
 
 def _robust_scores(raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

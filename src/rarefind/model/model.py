@@ -25,7 +25,6 @@ from rarefind.recipe import Recipe
 SPAN = 16_384
 CELLS_AT_ONCE = 1 << 17
 FEW_ROWS = 32
-FEWEST_TO_SHARE = 512
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from rarefind.arrays import balanced, thin
 from rarefind.data.census import Census, take_census
 from rarefind.data.copies import find_copies, first_alike, together
 from rarefind.data.labels import Labels
@@ -17,7 +19,7 @@ from rarefind.data.table import Table
 from rarefind.data.target import Target
 from rarefind.diagnose.leaks import Evidence
 from rarefind.errors import RarefindError
-from rarefind.features.columns import Typed
+from rarefind.features.columns import Typed, take
 from rarefind.pipeline.columns import left_out, settle_columns
 from rarefind.pipeline.job import Job
 
@@ -26,6 +28,7 @@ BYTES_PER_ROW = 8_000
 BYTES_PER_CELL = 120
 BYTES_PER_CHARACTER = 100
 TYPING_ROWS = 100_000
+GLANCE_ROWS = 150_000
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,16 @@ class Dataset:
         columns = [Column(c.name, "ignored", reasons[c.name]) if c.name in reasons else c for c in self.columns]
         typed = {name: values for name, values in self.typed.items() if name not in reasons}
         return replace(self, columns=columns, typed=typed)
+
+    @cached_property
+    def glance(self) -> "Dataset":
+        """Rows enough for the checks, when a recipe keeps millions: rare ones first, weighted to stand for all."""
+        rows = self.rows
+        if len(rows) <= 2 * GLANCE_ROWS:
+            return self
+        few, stands_for = thin(np.random.default_rng(0), balanced(rows.y, rows.count), GLANCE_ROWS)
+        kept = Rows(rows.raw[few], rows.y[few], rows.weight[few] * stands_for, rows.count[few], rows.position[few])
+        return replace(self, rows=kept, typed=take(self.typed, few))
 
     def ties(self, group: str | None) -> np.ndarray:
         """For each row, the first row that it must never be split from."""
@@ -87,8 +100,8 @@ def prepare(table: Table, target: Target, job: Job) -> Dataset:
         job.progress("Sampling the common class", 0, None)
         draw = _screened(draw, census, pilot, settle_columns(table, target, job, pilot.raw, pilot.y), job)
     rows = draw.from_table(table, census, job.mapper)
-    glance = rows.where(_glance(rows.y))
-    columns = settle_columns(table, target, job, glance.raw, glance.y)
+    few = _typing_rows(rows.y)
+    columns = settle_columns(table, target, job, rows.raw[few], rows.y[few])
 
     typed = parse(rows.raw, columns, unreadable := Counter[str]())
     notes = [*census.notes, *unreadable_notes(unreadable)]
@@ -144,6 +157,8 @@ def _bytes_per_row(head: pl.DataFrame) -> float:
     return BYTES_PER_CELL * max(1, head.width) + BYTES_PER_CHARACTER * sum(length for length in lengths if length > 24)
 
 
-def _glance(y: np.ndarray) -> np.ndarray:
+def _typing_rows(y: np.ndarray) -> np.ndarray:
     """Rows enough to tell what each column holds, with the rare classes well represented."""
-    return np.arange(len(y)) % (1 + np.bincount(y) // TYPING_ROWS)[y] == 0
+    small = (np.bincount(y) <= TYPING_ROWS).take(y)
+    small[:: 1 + len(y) // TYPING_ROWS] = True
+    return np.flatnonzero(small)

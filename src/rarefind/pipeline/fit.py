@@ -124,7 +124,7 @@ class _HeldOut:
         ]
         self._rows, self._row, self._gamma = data.rows, np.concatenate(own), recipe.loss.gamma
         self._logits = np.concatenate([np.zeros((0, len(data.labels.values))), *in_threads(logits, spans)])
-        self._times_held = holds.sum(0)
+        self._times_held = holds.sum(0, np.int16)
 
     def calibrate(self, wanted: np.ndarray, start: np.ndarray, rng: np.random.Generator) -> Calibration:
         pairs = np.flatnonzero(wanted[self._row])
@@ -138,9 +138,10 @@ class _HeldOut:
         pairs = wanted[self._row]
         logits = self._logits[pairs]
         each = calibration(np, undo_focus(np, logits, self._gamma)) if calibration else np.exp(log_softmax(np, logits))
-        place, rows = (np.cumsum(wanted) - 1)[self._row[pairs]], self._rows
-        sums = np.stack([np.bincount(place, column, wanted.sum()) for column in each.T], axis=1)
-        return Scored(rows.y[wanted], sums / self._times_held[wanted, None], rows.weight[wanted], rows.count[wanted])
+        kept, rows = np.flatnonzero(wanted), self._rows
+        place = np.searchsorted(kept, self._row[pairs])
+        sums = np.stack([np.bincount(place, column, len(kept)) for column in each.T], axis=1)
+        return Scored(rows.y[kept], sums / self._times_held[kept, None], rows.weight[kept], rows.count[kept])
 
 
 def _blend(

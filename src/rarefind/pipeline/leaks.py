@@ -13,7 +13,7 @@ MOST_RELATED = 4
 
 
 def evidence_of(data: Dataset) -> Evidence:
-    return Evidence(data.columns, data.typed, data.rows, data.labels.values, data.rare)
+    return Evidence(data.columns, data.glance.typed, data.glance.rows, data.labels.values, data.rare)
 
 
 def screen_leaks(data: Dataset, job: Job) -> tuple[Dataset, list[Check]]:
@@ -32,7 +32,7 @@ def screen_leaks(data: Dataset, job: Job) -> tuple[Dataset, list[Check]]:
         step = f"It was kept, {why}. Unless it is known before the label is, these figures are false: drop it."
         return Check("leak", name, f"{leaks[name]} {step}")
 
-    return data if last else data.without(dict.fromkeys(aside, REASON)), [check(name) for name in leaks]
+    return data if last or not aside else data.without(dict.fromkeys(aside, REASON)), [check(name) for name in leaks]
 
 
 def point_out_strength(

@@ -1,5 +1,6 @@
 """A second opinion from a split by time, when the class rate shifts and no --time was given."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +20,7 @@ from rarefind.pipeline.job import Job
 from rarefind.report.summary import TimeFigure
 
 # Enough rows for an epoch of the longest kind, so that the program compiled for the folds is used again.
-TRAINING_ROWS = 17_000  # twice as many with text
+TRAINING_ROWS = 21_000  # twice as many with text
 JUDGED_ROWS = 6_000
 FEWEST_EPOCHS = 4
 MOST_DATES = 4
@@ -37,13 +38,13 @@ def check_shift(data: Dataset, job: Job, epochs: int) -> tuple[TimeFigure | None
     if not found:
         return None, []
     *_, name, shift = max(found, key=lambda one: one[:2])
-    ties = data.ties(job.group)
-    try:
-        split = time_split(orders[name], rows.y, rows.weight, ties, name or "row order")
-    except RarefindError:  # A period lacks a class.
-        figure = None
-    else:
-        figure = _quick_figure(data, split, ties, job, name, epochs)
+    figure = None
+    # A recipe that passes over every row would need another whole run for a figure that compares with its own.
+    if job.recipe.steps_per_epoch != "all":
+        ties = data.ties(job.group)
+        with suppress(RarefindError):  # A period lacks a class.
+            split = time_split(orders[name], rows.y, rows.weight, ties, name or "row order")
+            figure = _quick_figure(data, split, ties, job, name, epochs)
     moves = f"The share of {data.labels.values[shift.label]!r} moves between {shift.lowest:.2%} and {shift.highest:.2%}"
     if name is None:
         step = "along the row order. If that is time order, shuffled folds may flatter: name a column with --time."

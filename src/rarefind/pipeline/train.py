@@ -43,11 +43,12 @@ def train(table: Table, target: Target, job: Job) -> Trained:
         data.quantity(job.goal.cost_column, "the cost of a miss")  # A bad column should fail before the training.
     model, fitted = fit_dataset(data, job, job.time, job.group)
     job.progress("Checking", 0, None)
+    few = data.glance
     model = replace(
         model,
         costs=_pooled_costs(data, fitted, job),
-        typical=typical_values(data.columns, data.typed, data.rows.weight),
-        profile=profile_of(data.columns, data.typed, data.rows.y, data.rows.weight),
+        typical=typical_values(data.columns, few.typed, few.rows.weight),
+        profile=profile_of(data.columns, few.typed, few.rows.y, few.rows.weight),
         fingerprints=fingerprints(data.columns, data.typed, data.rows.y),
     )
     with one_blas_thread():
@@ -81,15 +82,15 @@ def _pooled_costs(data: Dataset, fitted: Fitted, job: Job) -> PooledCosts:
 
 
 def _summarise(data: Dataset, model: Model, fitted: Fitted, job: Job, leaks: list[Check]) -> Training:
-    rows = data.rows
+    rows, few = data.rows, data.glance
     result = judge(model, fitted.scored, model.costs, fitted.shortfall)
-    importance = column_importance(model, data.typed, rows.y, rows.weight)
-    time_figure, shifts = (None, []) if job.time else check_shift(data, job, fitted.best_epoch)
+    importance = column_importance(model, few.typed, few.rows.y, few.rows.weight)
+    time_figure, shifts = (None, []) if job.time else check_shift(few, job, fitted.best_epoch)
     checks = [
         *leaks,
         *result.checks,
         *point_out_strength(data, importance, result.metrics.ap, leaks),
-        *conflicting_labels(data.columns, data.typed, rows.y, rows.position),
+        *conflicting_labels(data.columns, few.typed, few.rows.y, few.rows.position),
         *shifts,
     ]
     return Training(
@@ -103,7 +104,7 @@ def _summarise(data: Dataset, model: Model, fitted: Fitted, job: Job, leaks: lis
         columns={column.name: column.kind for column in data.columns},
         reasons={column.name: column.reason for column in data.columns if column.reason},
         importance=importance,
-        words=telling_words(model, data.typed, rows.y, importance),
+        words=telling_words(model, few.typed, few.rows.y, importance),
         recipe=job.recipe.about,
         seed=job.seed,
         method=fitted.split.method,

@@ -92,7 +92,8 @@ def _batches(
 
     def epoch() -> Batches:
         every = recipe.steps_per_epoch == "all"
-        order = rng.permutation(len(rows) if every else draw(rng, frequency, steps * batch_size))
+        order = np.arange(len(rows), dtype=np.int32) if every else draw(rng, frequency, steps * batch_size)
+        rng.shuffle(order)
         return batches_of(rng, order, batch_size, gather, y, weight)
 
     return epoch

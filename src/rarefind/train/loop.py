@@ -1,6 +1,7 @@
 """The one training loop, for a single model or for members that advance and stop together."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from math import inf, isfinite
 
@@ -52,14 +53,28 @@ def train(
     schedule = RateSchedule(rate, plateau.patience, plateau.factor, plateau.floor)
     patience = Patience(int(stopping.patience), stopping.min_gain, near_perfect=stopping.metric == "ap")
 
-    def advance(member: int) -> np.ndarray:
-        states[member], totals = run_epoch(program, states[member], trainees[member].batches(), schedule.rate, eager)
+    ready: dict[int, Batches] = {}
+
+    def advance(member: int, batches: Batches | None = None) -> np.ndarray:
+        batches = batches or trainees[member].batches()
+        states[member], totals = run_epoch(program, states[member], batches, schedule.rate, eager)
+        return totals
+
+    def advance_all(epoch: int) -> np.ndarray:
+        if len(states) > 1 or eager:
+            return np.sum(in_threads(advance, range(len(states))), axis=0)
+        # A lone network leaves a core free to shuffle the next epoch's rows.
+        batches = ready.pop(epoch, None) or trainees[0].batches()
+        with ThreadPoolExecutor(1) as shuffler:
+            coming = shuffler.submit(trainees[0].batches) if epoch < epochs else None
+            totals = advance(0, batches)
+        ready.update({epoch + 1: coming.result()} if coming else {})
         return totals
 
     history: list[Record] = []
     least, best, best_epoch = inf, [], 0
     for epoch in range(1, epochs + 1):
-        loss, right, rows = np.sum(in_threads(advance, range(len(states))), axis=0).tolist()
+        loss, right, rows = advance_all(epoch).tolist()
         weights = [state.average if program.averaging else state.weights for state in states]
         record = {"epoch": epoch, "rate": schedule.rate, "loss": loss / rows, "accuracy": right / rows}
         history.append(record | validate(weights))

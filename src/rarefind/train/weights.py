@@ -90,9 +90,12 @@ def _ramp_constants(learned: Learned) -> dict[str, np.ndarray]:
 
 
 def padded(array: np.ndarray, size: int, axis: int = -1) -> np.ndarray:
-    widths = [(0, 0)] * array.ndim
-    widths[axis] = (0, size - array.shape[axis])
-    return np.pad(array, widths)
+    """With zeros after it along one axis, and row-major, so that rows are quick to gather."""
+    shape = list(array.shape)
+    shape[axis] = size
+    wider = np.zeros(shape, array.dtype)
+    wider[tuple(map(slice, array.shape))] = array
+    return wider
 
 
 def folded(weights: Weights) -> dict[str, Any]:
