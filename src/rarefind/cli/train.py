@@ -29,9 +29,9 @@ def train(
     encoder: Annotated[str | None, Option(metavar="NAME", help="A sentence encoder on Hugging Face.")] = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
+    cluster: options.Cluster = None,
     lang: options.Lang = "en",
     show_rows: options.ShowRows = False,
-    cluster: options.Cluster = None,
     as_json: options.Json = False,
 ) -> None:
     """Train a model on a labelled file, and judge it on rows that it did not see.
