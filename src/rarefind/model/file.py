@@ -10,14 +10,21 @@ from pydantic import TypeAdapter
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from rarefind.data.schema import parse_row
 from rarefind.errors import RarefindError
 from rarefind.files import replacing
+from rarefind.model.integrity import Misfit, check_integrity
 from rarefind.model.model import Model
 
 FORMAT = 1
 KEY = "rarefind"
 MOST_HEADER_BYTES = 64 << 20
+
+
+class _EachOnce(dict[str, np.ndarray]):
+    """A small file could otherwise name one large array a million times."""
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.pop(name)
 
 
 @cache
@@ -37,7 +44,13 @@ def to_bytes(model: Model) -> bytes:
     tensors: dict[str, np.ndarray] = {}
     description = _adapter().dump_json(model, context=tensors).decode()
     # One entry, because safetensors writes several in no fixed order, and one seed should give one file.
-    return save(tensors, {KEY: f"{FORMAT}\n{_digest(description, tensors)}\n{description}"})
+    content = save(tensors, {KEY: f"{FORMAT}\n{_digest(description, tensors)}\n{description}"})
+    if _header_is_too_long(content):
+        raise RarefindError(
+            f"This model's description is over {MOST_HEADER_BYTES >> 20} MB, so its file could not be opened again. "
+            "Train on fewer columns or classes."
+        )
+    return content
 
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
@@ -56,19 +69,22 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     if version != str(FORMAT) or digest != _digest(description, tensors):
         raise RarefindError(f"{name} is damaged or was edited: its contents do not match its checksum.")
     try:
-        model = _adapter().validate_json(description, context=tensors)
-        if model.encoding.encoder is None:
-            blank = parse_row(dict.fromkeys(column.name for column in model.inputs), model.inputs)
-            model.rule(model.predict_proba(blank))
-    except (ValueError, LookupError, TypeError) as error:
-        raise RarefindError(f"{name} is damaged: its parts do not fit together ({type(error).__name__}).") from error
+        model = _adapter().validate_json(description, context=_EachOnce(tensors))
+        check_integrity(model)
+    except (ValueError, LookupError, TypeError, ArithmeticError) as error:
+        what = error if isinstance(error, Misfit) else type(error).__name__
+        raise RarefindError(f"{name} is damaged or was edited: its parts do not fit together ({what}).") from error
     return model
+
+
+def _header_is_too_long(start: bytes) -> bool:
+    return int.from_bytes(start[:8], "little") > MOST_HEADER_BYTES
 
 
 def _read(name: str) -> tuple[str, dict[str, np.ndarray]]:
     try:
         with Path(name).open("rb") as file:
-            if int.from_bytes(file.read(8), "little") > MOST_HEADER_BYTES:
+            if _header_is_too_long(file.read(8)):
                 raise RarefindError(
                     f"{name} is not a rarefind model, or its header is over {MOST_HEADER_BYTES >> 20} MB."
                 )
@@ -76,7 +92,9 @@ def _read(name: str) -> tuple[str, dict[str, np.ndarray]]:
             if KEY not in (metadata := stored.metadata() or {}):
                 raise RarefindError(f"{name} is a safetensors file, but not a rarefind model.")
             return metadata[KEY], {key: stored.get_tensor(key) for key in stored.keys()}  # noqa: SIM118
+    except RarefindError:
+        raise
     except OSError as error:
         raise RarefindError(f"Cannot open the model {name}: {error.strerror or error}.") from error
-    except (SafetensorError, TypeError) as error:
+    except (SafetensorError, ValueError, TypeError, AttributeError) as error:  # NumPy's, at a shape or type it lacks.
         raise RarefindError(f"{name} is cut off or damaged, so it cannot be read as a model ({error}).") from error
