@@ -24,12 +24,13 @@ _UNSPACED_SCRIPT = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{
 
 
 def infer_columns(
-    sample: pl.DataFrame, y: np.ndarray, types: Mapping[str, str] = {}, typed: bool | None = None
+    sample: pl.DataFrame, y: np.ndarray, types: Mapping[str, str] = {}, typed: bool | None = None, alone: bool = True
 ) -> list[Column]:
     """One Column for each column of `sample`, whose rows are in file order and have the class indices `y`.
 
     `types` overrides the kind of the columns that it names. `typed` says whether the source could have held numbers
     as numbers, so that digits in strings are meant as codes; by default, whether any column is not a string.
+    Without `alone`, a sample of one column is judged as it would be among others.
     """
     for name, kind in types.items():
         if name not in sample.columns:
@@ -45,16 +46,22 @@ def infer_columns(
         else _infer(cells, y, decimal, typed)
         for cells in sample.get_columns()
     ]
-    return [_only_input(columns[0], sample.to_series())] if len(columns) == 1 and not types else columns
+    return [only_input(columns[0], sample.to_series())] if alone and len(columns) == 1 and not types else columns
 
 
-def _only_input(column: Column, cells: pl.Series) -> Column:
+def only_input(column: Column, cells: pl.Series) -> Column:
     """A column given alone is meant as an input, so it is no identifier, and its phrases are text however few."""
     if column.identifier:
         return Column(cells.name, "text" if cells.cast(pl.Float64, strict=False).is_null().all() else "number")
     if column.kind == "category" and cells.dtype == pl.String and _words(_glance(cells).unique()) >= 1.5:
         return Column(cells.name, "text")
     return column
+
+
+def are_serials(cells: pl.Series) -> bool:
+    """Whether nearly all the cells are one pattern filled with digits, as row numbers, A1042 and UUIDs are."""
+    patterns = _glance(as_strings(cells)).str.replace_all(r"[0-9a-fA-F]+", "0")
+    return _mostly(patterns == patterns.mode().first())
 
 
 def _infer(cells: pl.Series, y: np.ndarray, decimal: str, typed: bool) -> Column:

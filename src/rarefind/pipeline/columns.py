@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from rarefind.data.inference import are_serials, only_input
 from rarefind.data.schema import Column, infer_columns
 from rarefind.data.table import Table
 from rarefind.data.target import Target
@@ -14,15 +15,14 @@ from rarefind.pipeline.job import Job
 
 def left_out(table: Table, target: Target, job: Job) -> dict[str, str]:
     """The columns that the user ruled out, each with the reason."""
-    for name in (*job.keep, *job.types):
-        table.find(name)
+    asked_for = _asked_for(table, job)
     used = [table.find(name) for name in job.use]
     if target.name in used and isinstance(target.labels, str):
         raise RarefindError(f"{target.name!r} is the target, so it cannot also be an input.")
     reasons = {name: "not among the columns chosen" for name in table.columns if used and name not in used}
     if job.like:
         earlier = {table.find(column.name) for column in job.like if column.kind != "ignored" or table.has(column.name)}
-        reasons |= {name: "not in the earlier model" for name in table.columns if name not in {*earlier, *used}}
+        reasons |= {name: "not in the earlier model" for name in table.columns if name not in earlier | asked_for}
     reasons |= {table.find(name): "dropped on request" for name in job.drop}
     weights = target.weights if isinstance(target.weights, str) else None
     roles = {"the time": job.time, "the group": job.group, "the row weight": weights}
@@ -34,17 +34,25 @@ def settle_columns(table: Table, target: Target, job: Job, raw: pl.DataFrame, y:
     reasons = left_out(table, target, job)
     names = [name for name in table.columns if not (isinstance(target.labels, str) and name == target.name)]
     types = {table.find(name): kind for name, kind in job.types.items()}
+    asked_for = _asked_for(table, job)
+    earlier = [replace(column, name=table.find(column.name)) for column in job.like if table.has(column.name)]
     settled = {
-        table.find(column.name): replace(column, name=table.find(column.name))
-        for column in job.like
-        if table.has(column.name) and table.find(column.name) not in types
+        column.name: column
+        for column in earlier
+        if column.name not in types and not (column.kind == "ignored" and column.name in asked_for)
     }
     # Columns that were ruled out are looked at too, when they were read: predictions carry identifiers along.
     unsettled = [name for name in names if name not in settled and name in raw.columns]
     sample = pl.DataFrame([raw[name] for name in unsettled])
     told = {name: kind for name, kind in types.items() if name in unsettled}
     typed = any(dtype != pl.String for dtype in raw.dtypes)
-    settled |= {column.name: column for column in infer_columns(sample, y, told, typed)} if unsettled else {}
+    settled |= {column.name: column for column in infer_columns(sample, y, told, typed, alone=False)}
+    match [name for name in names if name not in reasons]:
+        case [name] if name in unsettled and name not in types:
+            # Words that never repeat, such as addresses, can be learned from. The ids in a file of labels cannot.
+            came_with_labels = isinstance(target.labels, str) and name not in asked_for
+            if not (came_with_labels and settled[name].identifier and are_serials(raw[name])):
+                settled[name] = only_input(settled[name], raw[name])
     for name in map(table.find, job.keep):
         if name in settled and settled[name].identifier:
             kind = (
@@ -61,5 +69,10 @@ def settle_columns(table: Table, target: Target, job: Job, raw: pl.DataFrame, y:
     columns = [final(name) for name in names]
     if all(column.kind == "ignored" for column in columns):
         why = "; ".join(f"{column.name!r}: {column.reason}" for column in columns[:8]) or "there is only the target"
-        raise RarefindError(f"No column varies in a way that can be learned from ({why}).")
+        step = " If an identifier is an input, name it with --keep." * any(one.identifier for one in columns)
+        raise RarefindError(f"No column varies in a way that can be learned from ({why}).{step}")
     return columns
+
+
+def _asked_for(table: Table, job: Job) -> set[str]:
+    return {table.find(name) for name in (*job.use, *job.keep, *job.types)}
