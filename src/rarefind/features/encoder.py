@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from rarefind.errors import RarefindError, needs_extra
+from rarefind.parallel import in_threads
 
 NETWORKS = ("onnx/model.onnx", "model.onnx")
 INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 MOST_TOKENS = 256
-TOKENS_AT_ONCE = 2048
+TOKENS_AT_ONCE = 512
 
 
 @dataclass(frozen=True)
@@ -32,23 +33,29 @@ class Encoder:
         places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
         encoded = [tokenize(text).ids or [0] for text in places]  # A network needs a token, even for a blank.
         lengths = np.array([len(ids) for ids in encoded])
-        vectors: list[Any] = [None] * len(places)
         # Texts of one length need no padding, which would cost time and make a score depend on its batch.
-        for length in np.unique(lengths):
-            alike = np.flatnonzero(lengths == length)
-            for batch in np.array_split(alike, min(len(alike), 1 + len(alike) * length // TOKENS_AT_ONCE)):
-                ids = np.array([encoded[place] for place in batch], np.int64)
-                given = dict(zip(INPUTS, (ids, np.ones_like(ids), np.zeros_like(ids)), strict=True))
-                states = session.run(None, {wanted.name: given[wanted.name] for wanted in session.get_inputs()})[0]
-                for place, vector in zip(batch, states.mean(1) if states.ndim == 3 else states, strict=True):
-                    vectors[place] = vector / np.linalg.norm(vector)
-        return np.array(vectors, np.float32)[[places[text] for text in texts]]
+        alike = [np.flatnonzero(lengths == length) for length in np.unique(lengths)]
+        batches = [
+            batch
+            for same in alike
+            for batch in np.array_split(same, min(len(same), 1 + lengths[same].sum() // TOKENS_AT_ONCE))
+        ]
+
+        def mean_states(batch: np.ndarray) -> np.ndarray:
+            ids = np.array([encoded[place] for place in batch], np.int64)
+            given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+            states = session.run(None, {wanted.name: given[wanted.name] for wanted in session.get_inputs()})[0]
+            return states.mean(1) if states.ndim == 3 else states
+
+        vectors = np.concatenate(in_threads(mean_states, batches), dtype=np.float32)
+        vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+        return vectors[np.argsort(np.concatenate(batches))[[places[text] for text in texts]]]
 
 
 @cache
 def _load(encoder: Encoder) -> tuple[Any, Any]:
     with needs_extra("encoder"):
-        from onnxruntime import InferenceSession
+        from onnxruntime import InferenceSession, SessionOptions
         from tokenizers import Tokenizer, Truncation
 
     if encoder.revision:
@@ -56,9 +63,11 @@ def _load(encoder: Encoder) -> tuple[Any, Any]:
     else:
         folder = Path(encoder.name)
         words, network = folder / "tokenizer.json", max((folder / file for file in NETWORKS), key=Path.is_file)
+    options = SessionOptions()
+    options.intra_op_num_threads = 1  # Whole batches side by side are faster than one batch on several threads.
     try:
         tokenizer = Tokenizer.from_file(words).compile()
-        session = InferenceSession(network, providers=["CPUExecutionProvider"])
+        session = InferenceSession(network, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # Neither library has an exception class of its own for a bad file.
         raise RarefindError(f"Cannot load the encoder {encoder.name}: {error}") from error
     if others := [wanted.name for wanted in session.get_inputs() if wanted.name not in INPUTS]:
