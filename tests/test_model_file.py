@@ -4,6 +4,7 @@ import json
 import pickle
 import shutil
 import tracemalloc
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -225,3 +226,21 @@ def test_whichever_array_is_changed_the_model_is_refused_or_scores_every_row(pat
 def test_a_broken_summary_is_named_when_it_is_needed(path):
     with pytest.raises(rarefind.RarefindError, match="summary"):
         rarefind.load(edited(path, "summary/metrics", 3)).report()
+
+
+@pytest.mark.parametrize(
+    ("columns", "options"),
+    [
+        (["memo"], {"recipe": "text-dropout"}),
+        (["amount", "balance"], {"recipe": "fraud-focal"}),
+        (["country"], {"threshold": "precision=1"}),
+        (["time", "amount"], {"time": "time", "threshold": "cost=amount,5"}),
+    ],
+    ids=["words", "one-network", "no-numbers", "by-time"],
+)
+def test_sound_models_of_other_shapes_pass_the_checks(payments, path, columns, options):
+    rows = payments.head(4_000)
+    with warnings.catch_warnings(action="ignore"):  # Such small models miss their goals.
+        model = rarefind.Classifier(epochs=1, **options).fit(rows.select(columns), rows["label"])
+    model.save(path)
+    np.testing.assert_array_equal(rarefind.load(path).predict_proba(rows), model.predict_proba(rows))
