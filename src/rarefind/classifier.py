@@ -290,7 +290,7 @@ def _single_row(X: Any) -> Mapping[str, Any] | None:
     elif isinstance(X, pl.DataFrame) and X.height == 1:
         X = X.row(0, named=True)
     elif hasattr(X, "iloc") and X.ndim == 2 and len(X) == 1:
-        row = dict(zip(X.columns, X.to_numpy(object)[0].tolist(), strict=True))
+        row = dict(zip(X.columns.tolist(), X.to_numpy(object)[0].tolist(), strict=True))
         return row if set(map(type, row.values())) <= PLAIN_VALUES else None
     if not isinstance(X, Mapping):
         return None

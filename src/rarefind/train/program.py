@@ -22,13 +22,19 @@ TEXT_PACE = 0.15
 
 
 def program_for(recipe: Recipe, texts: int) -> Program:
-    loss = recipe.loss
-    return _program(recipe.activation, recipe.dropout, loss.gamma, loss.gate_penalty, recipe.optimizer, texts)
+    loss, rates = recipe.loss, (recipe.dropout, recipe.features.token_dropout)
+    return _program(recipe.activation, *rates, loss.gamma, loss.gate_penalty, recipe.optimizer, texts)
 
 
 @lru_cache(maxsize=64)
 def _program(
-    activation: str, dropout_rate: float, gamma: float, gate_penalty: float, optimizer: Optimizer, texts: int
+    activation: str,
+    unit_dropout: float,
+    token_dropout: float,
+    gamma: float,
+    gate_penalty: float,
+    optimizer: Optimizer,
+    texts: int,
 ) -> Program:
     def bag(table: jax.Array, tokens: tuple[jax.Array, jax.Array]) -> jax.Array:
         ids, weights = tokens
@@ -38,10 +44,11 @@ def _program(
     def logits(weights: Weights, inputs: Inputs, seed: jax.Array) -> jax.Array:
         layers = count(1)
 
-        def drop(units: jax.Array) -> jax.Array:
-            its_seed = seed * np.uint32(2 * next(layers) + 1)
-            return dropout(jnp, units, dropout_rate, its_seed) if dropout_rate else units
+        def drop(units: jax.Array, rate: float = unit_dropout) -> jax.Array:
+            return dropout(jnp, units, rate, seed * np.uint32(2 * next(layers) + 1)) if rate else units
 
+        if inputs.embeddings is not None:
+            inputs = inputs._replace(embeddings=drop(inputs.embeddings, token_dropout / 2))
         return forward(jnp, folded(weights), inputs, activation, bag, drop)
 
     def penalty(weights: Weights) -> Any:
