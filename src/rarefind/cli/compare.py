@@ -14,7 +14,9 @@ def compare(
     ] = None,
     vary: Annotated[list[str] | None, Option(metavar="KEY=A,B", help="Try each of these values of a setting.")] = None,
     seeds: Annotated[int, Option(min=1, max=100, metavar="N", help="How many seeds to train each recipe with.")] = 3,
-    report: Annotated[Path | None, Option(metavar="PATH", help="The HTML page. [default: a free name]")] = None,
+    report: Annotated[
+        Path | None, Option("--report", "--out", metavar="PAGE", help="The HTML page. [default: a free name]")
+    ] = None,
     lang: options.Lang = "en",
     use: options.Use = None,
     drop: options.Drop = None,

@@ -19,7 +19,9 @@ def evaluate(
     ] = None,
     weight: options.Weight = None,
     base_rate: options.BaseRate = None,
-    out: Annotated[Path | None, Option(metavar="PAGE", help="The HTML page. [default: a free name]")] = None,
+    out: Annotated[
+        Path | None, Option("--report", "--out", metavar="PAGE", help="The HTML page. [default: a free name]")
+    ] = None,
     lang: options.Lang = "en",
     show_rows: options.ShowRows = False,
     cluster: options.Cluster = None,

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from rarefind.data.census import Census
 from rarefind.data.labels import Labels
@@ -39,6 +40,7 @@ class Draw:
     columns: Sequence[str]
     chance: np.ndarray
     seed: int
+    numbers: Sequence[str] = ()  # columns to narrow to floats at once, which take a third of their text's memory
     screen: Screen | None = None
     screened: int = -1  # the class that the screen is for
 
@@ -55,6 +57,8 @@ class Draw:
                 kept &= uniform(self.seed, offset + start, raw.height) < chance
             at = np.flatnonzero(kept)
             weight = count[at] / np.minimum(chance.take(at, mode="clip"), 1)
+            if self.numbers:
+                raw = _narrowed(raw, self.columns, self.numbers)
             pieces.append(Rows(raw if kept.all() else compact(raw[at]), y[at], weight, count[at], offset + start + at))
         return Rows.joined(pieces)
 
@@ -64,6 +68,13 @@ class Draw:
             (part, offset) for part, offset, rows in zip(table.parts, offsets, census.part_rows, strict=False) if rows
         ]
         return _with_true_totals(Rows.joined(list(mapper(self, parts))), census)
+
+
+def _narrowed(raw: pl.DataFrame, columns: Sequence[str], numbers: Sequence[str]) -> pl.DataFrame:
+    """A column with any cell that is not a plain numeral stays as it is, for the parser."""
+    floats = pl.DataFrame([raw[name] for name in numbers]).cast(pl.Float64, strict=False)
+    plain = {cells.name: cells for cells in floats if cells.null_count() == raw[cells.name].null_count()}
+    return pl.DataFrame([plain.get(name, raw[name]) for name in columns])
 
 
 def _with_true_totals(rows: Rows, census: Census) -> Rows:

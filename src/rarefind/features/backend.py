@@ -62,9 +62,8 @@ class Backend:
     xp: Any = _LeanNumpy()
 
     def bounded(self, values: Tensor, limit: float) -> Tensor:
-        """Within `limit` of zero. NaN stays NaN, which the Array API's `clip` leaves open."""
-        raised = np.maximum(values, -limit)
-        return np.minimum(raised, limit, out=raised)
+        """Within `limit` of zero. NaN stays NaN, which the Array API's `clip` leaves open. Overwrites `values`."""
+        return np.minimum(np.maximum(values, -limit, out=values), limit, out=values)
 
     def find(self, index: Index, queries: Tensor) -> Tensor:
         return index.find(queries)

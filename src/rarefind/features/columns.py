@@ -61,22 +61,30 @@ class Encoding:
 
     @classmethod
     def fit(
-        cls, columns: Sequence[Column], typed: Typed, weight: np.ndarray, classes: int, settings: Features
+        cls,
+        columns: Sequence[Column],
+        typed: Typed,
+        weight: np.ndarray,
+        rows: np.ndarray,
+        classes: int,
+        settings: Features,
     ) -> "Encoding":
+        """From the rows marked."""
+
         def named(kind: str) -> list[str]:
             return [column.name for column in columns if column.kind == kind]
 
         numbers, dates = named("number"), named("date")
-        gappy = [np.isnan(typed[name]).any() for name in numbers + dates]
+        gappy = [np.isnan(typed[name]).any(where=rows) for name in numbers + dates]
         first_part = np.r_[np.arange(len(numbers)), len(numbers) + PARTS * np.arange(len(dates))]
         # With many classes, many values of one category may each point to a class of their own.
         flags = max(MOST_FLAGS, 4 * classes)
         bag = Ngrams if settings.text == "ngrams" else Words
-        texts = {name: bag.fit(typed[name].to_list(), settings.vocabulary) for name in named("text")}
+        texts = {name: bag.fit(typed[name].filter(rows).to_list(), settings.vocabulary) for name in named("text")}
         return cls(
             numbers,
             dates,
-            [Category.fit(name, typed[name], weight, flags) for name in named("category")],
+            [Category.fit(name, typed[name].filter(rows), weight[rows], flags) for name in named("category")],
             {name: vocabulary for name, vocabulary in texts.items() if len(vocabulary)},
             first_part[np.array(gappy, bool)],
             Encoder.named(settings.encoder) if settings.encoder and texts else None,
@@ -89,7 +97,7 @@ class Encoding:
 
     def encode(self, backend: Backend, typed: Typed) -> Encoded:
         xp = backend.xp
-        columns = [backend.bounded(typed[name], LARGEST) for name in self.dates]
+        columns = [backend.bounded(typed[name] + 0.0, LARGEST) for name in self.dates]
         columns = [typed[name] for name in self.numbers] + [part for time in columns for part in date_parts(xp, time)]
         if columns:
             numbers = backend.bounded(xp.reshape(xp.concat(columns), (len(columns), -1)).T, LARGEST)

@@ -12,9 +12,11 @@ from rarefind.features.ramps import has_trend, place_ramps
 from rarefind.features.rates import Cross
 from rarefind.features.relations import Relations
 from rarefind.features.screening import screen
+from rarefind.parallel import in_threads
 from rarefind.recipe import Features
 
 SCREENING_ROWS = 20_000
+STANDARDISING_ROWS = 500_000
 MOST_TARGETS = 8
 MOST_RAMPS = 1200
 LARGEST_SIGNAL = 1e15
@@ -24,7 +26,7 @@ ABSURD = 1e9
 
 @dataclass(frozen=True)
 class Lesson:
-    """What a member may learn from, for each of its training rows."""
+    """What a member may learn from, for each row."""
 
     y: np.ndarray
     weight: np.ndarray
@@ -71,13 +73,13 @@ class Learned:
 
 
 def learn_signals(
-    encoding: Encoding, encoded: Encoded, lesson: Lesson, settings: Features, rng: np.random.Generator
+    encoding: Encoding, encoded: Encoded, lesson: Lesson, rows: np.ndarray, settings: Features, rng: np.random.Generator
 ) -> Learned:
-    """`encoded` holds the member's training rows only."""
+    """From these rows alone."""
     if settings.numbers == "standard" and not (settings.relations or settings.crosses):
-        signals = Signals(Relations({}), [], *_standard_scores(encoded.numbers))
-        return Learned(signals, *signals.apply(NUMPY, encoded), None)
+        return _standardised(encoded, rows)
 
+    encoded, lesson = encoded.table(rows), Lesson(*(values[rows] for values in vars(lesson).values()))
     y, counts = lesson.y, np.bincount(lesson.y)
     targets = y == np.argsort(-counts, kind="stable")[1 if len(counts) == 2 else 0 :][:MOST_TARGETS, None]
     # Screening looks at a sample rich in the rare classes, in which the average row of each class weighs 1.
@@ -105,6 +107,19 @@ def learn_signals(
     values = signals.narrowed(NUMPY, raw)
     ramps = None if settings.numbers == "standard" else _ramps(values[few], few_targets, weight, settings)
     return Learned(signals, values, flags.astype(np.float32), ramps)
+
+
+def _standardised(encoded: Encoded, rows: np.ndarray) -> Learned:
+    """With nothing learned from labels. There may be millions of rows, so they go through a span at a time."""
+    glance = encoded.table(rows[:: 1 + len(rows) // STANDARDISING_ROWS])
+    signals = Signals(Relations({}), [], *_standard_scores(glance.numbers))
+    values, flags = (np.empty((len(rows), like.shape[1]), np.float32) for like in (glance.numbers, glance.flags))
+
+    def fill(span: slice) -> None:
+        values[span], flags[span] = signals.apply(NUMPY, encoded.table(rows[span]))
+
+    in_threads(fill, (slice(start, start + SCREENING_ROWS) for start in range(0, len(rows), SCREENING_ROWS)))
+    return Learned(signals, values, flags, None)
 
 
 def _ramps(values: np.ndarray, targets: np.ndarray, weight: np.ndarray, settings: Features) -> np.ndarray | None:

@@ -9,7 +9,7 @@ from rarefind.arrays import Tensor
 
 ACTIVATIONS: dict[str, Callable[[Any, Tensor], Tensor]] = {
     # Not `maximum`, whose gradient at exactly 0 is a half.
-    "relu": lambda xp, x: xp.where(x > 0, x, 0.0),
+    "relu": lambda xp, x: x * xp.astype(x > 0, x.dtype),
     # x times its sigmoid, through tanh, which cannot overflow.
     "silu": lambda xp, x: (half := 0.5 * x) * xp.tanh(half) + half,
     "tanh": lambda xp, x: xp.tanh(x),

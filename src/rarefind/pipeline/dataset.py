@@ -27,6 +27,7 @@ from rarefind.pipeline.job import Job
 BYTES_PER_ROW = 8_000
 BYTES_PER_CELL = 120
 BYTES_PER_CHARACTER = 100
+LARGE = 1_000_000
 TYPING_ROWS = 100_000
 GLANCE_ROWS = 150_000
 
@@ -85,24 +86,31 @@ class Dataset:
 def prepare(table: Table, target: Target, job: Job) -> Dataset:
     ruled_out = left_out(table, target, job)
     job.progress("Reading", 0, None)
-    inputs = [name for name in table.columns if name not in ruled_out]
+    inputs = [name for name in table.columns if name not in ruled_out and name not in target.columns]
     most = job.recipe.sampling.rows
-    census, pilot = take_census(table, target, inputs if most else [], job.mapper)
+    census, pilot = take_census(table, target, inputs, job.mapper)
     rare = _rare_classes(census, job.positive)
     chance = np.full(len(census.rows), np.inf)
     if most:
         chance = chances(census, most, most * BYTES_PER_ROW / _bytes_per_row(pilot.raw))
     # A large file's unused columns are not worth keeping.
     needed = {table.find(name) for name in (job.time, job.group, job.goal.cost_column) if name}
-    wanted = [name for name in table.columns if name in inputs or name in needed or census.rows.sum() < 1e6]
+    wanted = [name for name in table.columns if name in inputs or name in needed or census.rows.sum() < LARGE]
     draw = Draw(target, census.labels, wanted, chance, job.seed)
     if np.isfinite(chance[census.rows.argmax()]):
         job.progress("Sampling the common class", 0, None)
         draw = _screened(draw, census, pilot, settle_columns(table, target, job, pilot.raw, pilot.y), job)
+    elif census.rows.sum() >= LARGE:
+        early = settle_columns(table, target, job, pilot.raw, pilot.y)
+        if all(column.decimal == "." for column in early):
+            draw = replace(
+                draw, numbers=[c.name for c in early if c.kind == "number" and pilot.raw[c.name].dtype == pl.String]
+            )
     rows = draw.from_table(table, census, job.mapper)
     few = _typing_rows(rows.y)
     columns = settle_columns(table, target, job, rows.raw[few], rows.y[few])
 
+    rows = replace(rows, raw=rows.raw.rechunk()) if draw.numbers else rows  # So that NumPy can share its memory.
     typed = parse(rows.raw, columns, unreadable := Counter[str]())
     notes = [*census.notes, *unreadable_notes(unreadable)]
     if np.isfinite(chance).any():

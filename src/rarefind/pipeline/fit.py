@@ -9,7 +9,7 @@ from rarefind.data.split import Split, spread
 from rarefind.decide.calibration import Calibration, fit_calibration, match_members, undo_focus
 from rarefind.decide.choose import choose_rule
 from rarefind.features.backend import NUMPY
-from rarefind.features.columns import Encoded, Encoding, take
+from rarefind.features.columns import Encoded, Encoding
 from rarefind.features.signals import Learned, Lesson, learn_signals
 from rarefind.metrics.scores import Metrics, Scored, measure
 from rarefind.model.model import SPAN, Member, Model
@@ -42,17 +42,15 @@ def fit(data: Dataset, split: Split, ties: np.ndarray, job: Job, calibrate_on: n
     rng = np.random.default_rng([job.seed, 2])
     job.progress("Learning features", 0, None)
     trained = split.train.any(0)
-    seen = data.typed if trained.all() else take(data.typed, np.flatnonzero(trained))
-    encoding = Encoding.fit(data.columns, seen, rows.count[trained], classes, recipe.features)
+    encoding = Encoding.fit(data.columns, data.typed, rows.count, trained, classes, recipe.features)
     encoded = encoding.encode(NUMPY, data.typed)
     inner = np.zeros(len(rows), np.int64)
     if encoding.categories:
         inner = (spread(rows.y, ties, rng) * INNER_FOLDS).astype(np.int64)
 
     def learn(member: tuple[np.ndarray, np.random.Generator]) -> Learned:
-        own = np.flatnonzero(member[0])
-        lesson = Lesson(rows.y[own], rows.weight[own], rows.count[own], inner[own])
-        return learn_signals(encoding, encoded.table(own), lesson, recipe.features, member[1])
+        lesson = Lesson(rows.y, rows.weight, rows.count, inner)
+        return learn_signals(encoding, encoded, lesson, np.flatnonzero(member[0]), recipe.features, member[1])
 
     learned = in_threads(learn, zip(split.train, rng.spawn(len(split.train)), strict=True))
 
@@ -60,7 +58,7 @@ def fit(data: Dataset, split: Split, ties: np.ndarray, job: Job, calibrate_on: n
     from rarefind.train.ensemble import Task, train_members
     from rarefind.train.mix import Mix
 
-    mix = Mix.of(recipe, data.labels, data.rare, rows.y[trained], rows.weight[trained], rows.count[trained])
+    mix = Mix.of(recipe, data.labels, data.rare, rows.y, rows.weight * trained, rows.count * trained)
     job.progress("Training", 0, recipe.epochs)
     task = Task(recipe, rows, encoded, split, learned, mix, data.rare)
     run = train_members(

@@ -23,7 +23,7 @@ from rarefind.train.mix import Mix
 from rarefind.train.program import program_for
 from rarefind.train.weights import Sizes, initial_weights, kept, padded
 
-# Held-out rows scored after every epoch, over all members, unless the recipe keeps every row.
+# Held-out rows scored after every epoch, over all members. A full pass is long enough to afford more.
 WATCHED_ROWS = 30_000
 ROWS_AT_ONCE = 2048
 SMALL_TABLE = 20_000
@@ -78,10 +78,12 @@ def _batches(
     rows = np.flatnonzero(task.split.train[member])
     y = task.rows.y[rows]
     signals, flags = padded(learned.values, room.signals), padded(learned.flags, room.flags)
-    frequency = task.rows.weight[rows] * task.mix.boost[y]
+    frequency = task.rows.weight[rows]
+    frequency *= task.mix.boost.astype(np.float32)[y]
     weight = (recipe.loss.scale * task.mix.class_weight).astype(np.float32)[y]
     if recipe.steps_per_epoch == "all":
-        weight *= frequency / frequency.mean()
+        frequency /= frequency.mean()
+        weight *= frequency
     batch_size, steps = _epoch_shape(recipe, int(task.split.train[0].sum()), bool(windows))
 
     def gather(picked: np.ndarray) -> Inputs:
@@ -124,7 +126,7 @@ class _Watch:
         self._task, self._sizes = task, sizes
         y, weight = task.rows.y, task.rows.weight
         tuning = np.flatnonzero(task.split.tune.any(0))
-        most = WATCHED_ROWS if task.recipe.sampling.rows else len(tuning)
+        most = WATCHED_ROWS * (5 if task.recipe.steps_per_epoch == "all" else 1)
         # By row, not by weight: the common rows that a screen let through weigh little and matter most.
         few, stands_for = thin(rng, balanced(y[tuning], task.rows.count[tuning]), most)
         own = [holds[tuning[few]] for holds in task.split.tune]

@@ -29,7 +29,9 @@ class Sizes:
     def covering(cls, members: Sequence["Sizes"]) -> "Sizes":
         """Room for every member's inputs, so that one compiled program trains them all."""
         signals, flags = max(one.signals for one in members), max(one.flags for one in members)
-        return cls(bucket(signals), bucket(flags), tuple(map(bucket, members[0].vocabularies)), members[0].embeddings)
+        return cls(
+            bucket(signals, least=2), bucket(flags), tuple(map(bucket, members[0].vocabularies)), members[0].embeddings
+        )
 
 
 def initial_weights(
@@ -91,6 +93,8 @@ def _ramp_constants(learned: Learned) -> dict[str, np.ndarray]:
 
 def padded(array: np.ndarray, size: int, axis: int = -1) -> np.ndarray:
     """With zeros after it along one axis, and row-major, so that rows are quick to gather."""
+    if size == array.shape[axis]:
+        return np.ascontiguousarray(array)
     shape = list(array.shape)
     shape[axis] = size
     wider = np.zeros(shape, array.dtype)
