@@ -134,7 +134,7 @@ class Recipe(Settings):
 EFFORTS: dict[str, dict[str, Any]] = {
     "quick": {"split.folds": 3, "stopping.patience": 2, "stopping.min_gain": 2e-3, "sampling.rows": 40_000},
     "normal": {},
-    "best": {"split.folds": 10, "split.repeats": 3, "features.relations": 16, "sampling.rows": 400_000},
+    "best": {"split.folds": 20, "features.relations": 16, "sampling.rows": 400_000},
 }
 
 
