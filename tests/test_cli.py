@@ -249,3 +249,19 @@ def test_hundreds_of_classes(cli, trained):
     scores = scored(cli)
     np.testing.assert_allclose(scores.select("^p_.*$").sum_horizontal(), np.ones(3_000))
     assert scores["correct"].mean() > 0.8
+
+
+def test_loading_jax_in_the_background_adds_nothing_to_the_environment():
+    script = """
+import os, sys, threading
+import rarefind.pipeline.train
+from rarefind.cli import options
+
+before = set(os.environ)
+options.load_jax_meanwhile()
+for thread in set(threading.enumerate()) - {threading.current_thread()}:
+    thread.join()
+assert "jax" in sys.modules
+assert set(os.environ) - before <= set(options.SET_BY_JAX), set(os.environ) - before
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -1,6 +1,7 @@
 """Writing files so that a failure or Ctrl-C never leaves half of one."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -24,7 +25,12 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     target = Path(path).resolve()
     scratch = target.with_name(f".{uuid4().hex}.part")
     try:
+        if Path(path).exists() and not Path(path).is_file():
+            yield Path(path)  # A device or a pipe is written to, never replaced.
+            return
         yield scratch
+        if target.exists():
+            shutil.copymode(target, scratch)
         scratch.replace(target)
     except OSError as error:
         raise RarefindError(f"Cannot write {os.fspath(path)}: {error.strerror or error}.") from error

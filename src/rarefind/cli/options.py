@@ -1,5 +1,6 @@
 """Options that several commands share, and checks on the paths that they name."""
 
+import os
 from collections.abc import Iterable
 from importlib import import_module
 from itertools import count
@@ -10,6 +11,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from rarefind.errors import RarefindError
+
+SET_BY_JAX = ("TF_CPP_MIN_LOG_LEVEL", "TPU_SKIP_MDS_QUERY")
 
 Data = Annotated[
     str, Argument(metavar="DATA", help="A CSV, TSV, Parquet, Excel or JSON Lines file, a folder, a glob, or -.")
@@ -73,4 +76,7 @@ def check_output(path: Path, inputs: Iterable[str | Path | None]) -> None:
 
 def load_jax_meanwhile() -> None:
     """Importing JAX takes as long as reading a large file, and the reader leaves the interpreter free."""
+    # JAX would add these as it loads, and adding one while Polars reads the environment crashes the process.
+    for name in SET_BY_JAX:
+        os.environ.setdefault(name, "1")
     Thread(target=import_module, args=["rarefind.train.ensemble"]).start()

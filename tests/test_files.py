@@ -1,0 +1,26 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from rarefind.files import replacing
+
+pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs POSIX pipes and modes")
+
+
+def test_a_private_file_stays_private(tmp_path):
+    path = tmp_path / "scores.csv"
+    path.touch(0o600)
+    with replacing(path) as scratch:
+        scratch.write_text("new")
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", 0o600)
+
+
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with ThreadPoolExecutor(1) as pool, replacing(pipe) as scratch:
+        assert scratch == pipe
+        read = pool.submit(pipe.read_text)
+        scratch.write_text("new")
+    assert read.result() == "new"
+    assert pipe.is_fifo()
