@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 import rarefind
 
@@ -127,3 +127,11 @@ def test_an_id_and_fifty_thousand_shops_fit_in_memory_and_the_busy_shops_are_lea
     assert peak < 2e9
     assert with_id == pytest.approx(without, abs=0.02)
     assert with_id > ideal - 0.03
+
+
+def test_a_few_telling_numbers_are_found_among_hundreds_of_noisy_ones():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3_000, 300))
+    y = np.abs(X[:, 7]) + X[:, 250] + 0.3 * rng.normal(size=len(X)) > 2.3
+    model = rarefind.Classifier(epochs=10).fit(X[:1_500], y[:1_500])
+    assert average_precision_score(y[1_500:], model.predict_proba(X[1_500:])[:, 1]) > 0.8

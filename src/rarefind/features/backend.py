@@ -11,7 +11,7 @@ from rarefind.arrays import Stored, Tensor
 
 DIRECT_LOOKUP = 1 << 22
 # Slots per key in a look-up table. Without a bound, each index of a few keys could take 16 MB.
-SPARSEST = 1024
+SPARSEST = 128
 
 
 @dataclass(frozen=True)

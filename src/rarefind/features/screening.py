@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from math import isqrt, prod
+from math import erfc, isqrt, prod
 
 import numpy as np
 
@@ -21,6 +21,8 @@ BUDGET = 24_000_000
 SHRINK = 2.0
 # Standard deviations of agreement that are put down to chance.
 CHANCE = 2.0
+STRONG = 8.0
+FEWEST_NUMBERS = 16
 
 Crossing = tuple[int, ...]
 
@@ -72,6 +74,7 @@ def binned(values: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
 class Screened:
     relations: list[Relation]
     crossings: list[Crossing]
+    strength: np.ndarray  # each number's own gain
 
 
 def screen(
@@ -113,7 +116,7 @@ def screen(
     queue = [(-model.gain(cells(candidate)), place, candidate) for place, candidate in enumerate(pool)]
     heapq.heapify(queue)
 
-    found = Screened([], [])
+    found = Screened([], [], strength[: len(numbers)])
     # Lazy greedy choice: taking one candidate mostly lowers the others' gains, so only the leader's is renewed.
     while queue and queue[0][0] < 0:
         _, place, candidate = heapq.heappop(queue)
@@ -141,6 +144,25 @@ def screen(
         if (pair := (min(pair), max(pair))) not in found.crossings and _repeats(cells(pair)):
             found.crossings.append(pair)
     return found
+
+
+def telling_numbers(numbers: np.ndarray, targets: np.ndarray, weight: np.ndarray, strength: np.ndarray) -> np.ndarray:
+    """Of a wide table, the numbers with any sign of mattering. A network would memorise the rest.
+
+    A faint, steady slope is lost among the bins of `strength`, so it has a test of its own.
+    """
+    residual = (targets - np.average(targets, 1, weight, keepdims=True)) * weight
+    glance = np.sort(np.nan_to_num(numbers[:, :: 1 + numbers.shape[1] // 1024]))
+    low, high = (glance[:, [int(share * (glance.shape[1] - 1))]] for share in (0.02, 0.98))
+    tamed = np.clip(np.nan_to_num(numbers), low, high)
+    tamed -= tamed.mean(1, keepdims=True)
+    slope = np.abs(tamed @ residual.T) / np.sqrt(tamed**2 @ residual.T**2 + 1e-300)
+    # How far past chance a slope must be depends on how many pass: where most do, even faint ones are real.
+    best = slope.max(1)
+    bar = next((z for z in (1.0, 1.5, 2.0, 2.5) if (best > z).mean() > 2 * len(targets) * erfc(z / 2**0.5)), 3.0)
+    telling = (best > bar) | (strength > STRONG)
+    telling[np.argsort(-strength, kind="stable")[:FEWEST_NUMBERS]] = True
+    return np.flatnonzero(telling)
 
 
 def _repeats(cells: np.ndarray) -> bool:

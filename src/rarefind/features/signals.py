@@ -11,7 +11,7 @@ from rarefind.features.columns import Encoded, Encoding
 from rarefind.features.ramps import has_trend, place_ramps
 from rarefind.features.rates import Cross
 from rarefind.features.relations import Relations
-from rarefind.features.screening import screen
+from rarefind.features.screening import screen, telling_numbers
 from rarefind.parallel import in_threads
 from rarefind.recipe import Features
 
@@ -19,6 +19,7 @@ SCREENING_ROWS = 20_000
 STANDARDISING_ROWS = 500_000
 MOST_TARGETS = 8
 MOST_RAMPS = 1200
+WIDE = 100
 LARGEST_SIGNAL = 1e15
 # In median distances from the median. A value beyond it is an overflow or a placeholder, not a measurement.
 ABSURD = 1e9
@@ -43,11 +44,13 @@ class Signals:
     centre: Stored
     scale: Stored
     reach: float = LARGEST_SIGNAL
+    numbers: Stored | None = None  # of a wide table, the ones that are read
 
     def apply(self, backend: Backend, encoded: Encoded) -> tuple[Tensor, Tensor]:
         """Signals and flags, both float32."""
         xp = backend.xp
-        raw, flags = _raw(xp, encoded, self.relations, [cross.apply(backend, encoded.slots) for cross in self.crosses])
+        rates = [cross.apply(backend, encoded.slots) for cross in self.crosses]
+        raw, flags = _raw(xp, encoded, self.numbers, self.relations, rates)
         return self.narrowed(backend, raw), xp.astype(flags, xp.float32)
 
     def narrowed(self, backend: Backend, raw: Tensor) -> Tensor:
@@ -58,9 +61,12 @@ class Signals:
         return xp.where(xp.isnan(narrow), 0.0, narrow)
 
 
-def _raw(xp: Any, encoded: Encoded, relations: Relations, rates: list[Tensor]) -> tuple[Tensor, Tensor]:
+def _raw(
+    xp: Any, encoded: Encoded, read: np.ndarray | None, relations: Relations, rates: list[Tensor]
+) -> tuple[Tensor, Tensor]:
     values, zeros = relations.apply(xp, encoded.numbers)
-    blocks = [encoded.numbers, *values, *(xp.astype(block, xp.float64) for block in rates)]
+    numbers = encoded.numbers if read is None else xp.take(encoded.numbers, xp.asarray(read), axis=1)
+    blocks = [numbers, *values, *(xp.astype(block, xp.float64) for block in rates)]
     return xp.concat(blocks, axis=1) if len(blocks) > 1 else blocks[0], xp.concat([encoded.flags, *zeros], axis=1)
 
 
@@ -68,7 +74,7 @@ def _raw(xp: Any, encoded: Encoded, relations: Relations, rates: list[Tensor]) -
 class Learned:
     signals: Signals
     values: np.ndarray  # of the training rows, with cross-fitted rates
-    flags: np.ndarray
+    flags: np.ndarray  # boolean
     ramps: np.ndarray | None  # (2, ramps, signals): where each starts and ends
 
 
@@ -98,28 +104,30 @@ def learn_signals(
         for crossing in [*((c,) for c in many_valued), *found.crossings]
     ]
     relations, rates = Relations.of(found.relations), [values for _, values in fitted]
-    raw, flags = _raw(NUMPY.xp, encoded, relations, rates)
-    centre, scale, *reach = _standard_scores(raw) if settings.numbers == "standard" else _robust_scores(raw[few])
+    standard = settings.numbers == "standard"
+    read = None if standard or len(numbers) <= WIDE else telling_numbers(numbers, few_targets, weight, found.strength)
+    raw, flags = _raw(NUMPY.xp, encoded, read, relations, rates)
+    centre, scale, reach = _standard_scores(raw) if standard else (*_robust_scores(raw[few]), LARGEST_SIGNAL)
     # Later rows all lie beyond the last date, so a chance dip at that end would sway every one of their scores.
-    for place in encoding.calendar:
+    for place in np.flatnonzero(np.isin(np.arange(len(numbers)) if read is None else read, encoding.calendar)):
         scale[place] *= has_trend(np.nan_to_num(raw[few, place]), few_targets, weight)
-    signals = Signals(relations, [cross for cross, _ in fitted], centre, scale, *reach)
+    signals = Signals(relations, [cross for cross, _ in fitted], centre, scale, reach, read)
     values = signals.narrowed(NUMPY, raw)
-    ramps = None if settings.numbers == "standard" else _ramps(values[few], few_targets, weight, settings)
-    return Learned(signals, values, flags.astype(np.float32), ramps)
+    ramps = None if standard else _ramps(values[few], few_targets, weight, settings)
+    return Learned(signals, values, flags, ramps)
 
 
 def _standardised(encoded: Encoded, rows: np.ndarray) -> Learned:
     """With nothing learned from labels. There may be millions of rows, so they go through a span at a time."""
     glance = encoded.table(rows[:: 1 + len(rows) // STANDARDISING_ROWS])
     signals = Signals(Relations({}), [], *_standard_scores(glance.numbers))
-    values, flags = (np.empty((len(rows), like.shape[1]), np.float32) for like in (glance.numbers, glance.flags))
+    values = np.empty((len(rows), glance.numbers.shape[1]), np.float32)
 
     def fill(span: slice) -> None:
-        values[span], flags[span] = signals.apply(NUMPY, encoded.table(rows[span]))
+        values[span], _ = signals.apply(NUMPY, encoded.table(rows[span]))
 
     in_threads(fill, (slice(start, start + SCREENING_ROWS) for start in range(0, len(rows), SCREENING_ROWS)))
-    return Learned(signals, values, flags, None)
+    return Learned(signals, values, encoded.flags[rows], None)
 
 
 def _ramps(values: np.ndarray, targets: np.ndarray, weight: np.ndarray, settings: Features) -> np.ndarray | None:

@@ -90,7 +90,7 @@ def _batches(
         among_all = rows[picked] if windows else picked
         tokens = [window.gather(rng, among_all) for window in windows]
         vectors = None if embeddings is None else embeddings[among_all]
-        return Inputs(signals.take(picked, 0), flags.take(picked, 0), tokens, vectors)
+        return Inputs(signals.take(picked, 0), flags.take(picked, 0).astype(np.float32), tokens, vectors)
 
     def epoch() -> Batches:
         every = recipe.steps_per_epoch == "all"
