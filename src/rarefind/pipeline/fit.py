@@ -41,7 +41,7 @@ def fit(data: Dataset, split: Split, ties: np.ndarray, job: Job, calibrate_on: n
     recipe, rows, classes = job.recipe, data.rows, len(data.labels.values)
     rng = np.random.default_rng([job.seed, 2])
     job.progress("Learning features", 0, None)
-    trained = split.train.any(0)
+    trained = np.asarray(split.train.any(0))
     encoding = Encoding.fit(data.columns, data.typed, rows.count, trained, classes, recipe.features)
     encoded = encoding.encode(NUMPY, data.typed)
     inner = np.zeros(len(rows), np.int64)
