@@ -17,7 +17,7 @@ PYTHON = HOME / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 # Each action's extras, module and arguments, and the folder to run it in.
 ACTIONS = {
     "demo": ("", ["rarefind", "demo"], None),
-    "test": ("[test,onnx,serve,encoder,cluster]", ["pytest", "-n", "auto"], ROOT),
+    "test": ("[test,onnx,serve,encoder,cluster]", ["pytest", "-n", "auto", "--maxprocesses", "4"], ROOT),
 }
 
 

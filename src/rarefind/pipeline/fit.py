@@ -4,22 +4,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rarefind.arrays import balanced, log_softmax, thin
+from rarefind.arrays import balanced, thin
 from rarefind.data.split import Split, spread
-from rarefind.decide.calibration import Calibration, fit_calibration, match_members, undo_focus
+from rarefind.decide.calibration import Calibration, match_members, undo_focus
 from rarefind.decide.choose import choose_rule
 from rarefind.features.backend import NUMPY
 from rarefind.features.columns import Encoded, Encoding
 from rarefind.features.signals import Learned, Lesson, learn_signals
 from rarefind.metrics.scores import Metrics, Scored, measure
-from rarefind.model.model import SPAN, Member, Model
+from rarefind.model.model import Member, Model
 from rarefind.parallel import in_threads
 from rarefind.pipeline.dataset import Dataset
 from rarefind.pipeline.job import Job
-from rarefind.recipe import Recipe
+from rarefind.pipeline.out_of_fold import OutOfFold
 
 INNER_FOLDS = 10
-CALIBRATION_ROWS = 60_000
 MATCHING_ROWS = 6_000
 STORED_CELLS = 40_000
 
@@ -67,7 +66,7 @@ def fit(data: Dataset, split: Split, ties: np.ndarray, job: Job, calibrate_on: n
     members = [Member(one.signals, weights) for one, weights in zip(learned, run.best, strict=True)]
 
     job.progress("Calibrating", 0, None)
-    held = _HeldOut(data, encoded, split.tune | split.judge, members, recipe)
+    held = OutOfFold(data, encoded, split.tune | split.judge, members, recipe)
     tuning = np.asarray(split.tune.any(0) & (True if calibrate_on is None else calibrate_on))
     calibration = held.calibrate(tuning, -np.log(mix.emphasis), rng)
     tuned = held.scored(tuning, calibration)
@@ -93,7 +92,7 @@ def fit(data: Dataset, split: Split, ties: np.ndarray, job: Job, calibrate_on: n
         model = replace(model, blend=_blend(model, data, encoded, split, learned, rng))
     elif judging.any():
         if run.best_epoch < len(run.history):
-            last = _HeldOut(data, encoded, split.judge, [Member(learned[0].signals, run.last[0])], recipe)
+            last = OutOfFold(data, encoded, split.judge, [Member(learned[0].signals, run.last[0])], recipe)
         else:
             last = held
         raw = last.scored(judging, None)
@@ -102,44 +101,6 @@ def fit(data: Dataset, split: Split, ties: np.ndarray, job: Job, calibrate_on: n
     return Fitted(
         model, split, np.flatnonzero(judging), scored, run.history, run.best_epoch, choice.shortfall, exercise
     )
-
-
-class _HeldOut:
-    """The logits of every pair of a member and a row that it did not train on."""
-
-    def __init__(
-        self, data: Dataset, encoded: Encoded, holds: np.ndarray, members: list[Member], recipe: Recipe
-    ) -> None:
-        def logits(work: tuple[Member, np.ndarray]) -> np.ndarray:
-            member, rows = work
-            return member.logits(NUMPY, member.inputs(NUMPY, encoded.take(rows)), recipe.activation)
-
-        own = [np.flatnonzero(rows) for rows in holds]
-        spans = [
-            (one, rows[at : at + SPAN])
-            for one, rows in zip(members, own, strict=True)
-            for at in range(0, len(rows), SPAN)
-        ]
-        self._rows, self._row, self._gamma = data.rows, np.concatenate(own), recipe.loss.gamma
-        self._logits = np.concatenate([np.zeros((0, len(data.labels.values))), *in_threads(logits, spans)])
-        self._times_held = holds.sum(0, np.int16)
-
-    def calibrate(self, wanted: np.ndarray, start: np.ndarray, rng: np.random.Generator) -> Calibration:
-        pairs = np.flatnonzero(wanted[self._row])
-        row, logits = self._row[pairs], self._logits[pairs]
-        y, weight = self._rows.y[row], self._rows.weight[row] / self._times_held[row]
-        few, stands_for = thin(rng, balanced(y, self._rows.count[row]), CALIBRATION_ROWS)
-        return fit_calibration(undo_focus(np, logits[few], self._gamma), y[few], weight[few] * stands_for, start)
-
-    def scored(self, wanted: np.ndarray, calibration: Calibration | None) -> Scored:
-        """Each wanted row's mean probabilities over the members that held it out; with no calibration, raw ones."""
-        pairs = wanted[self._row]
-        logits = self._logits[pairs]
-        each = calibration(np, undo_focus(np, logits, self._gamma)) if calibration else np.exp(log_softmax(np, logits))
-        kept, rows = np.flatnonzero(wanted), self._rows
-        place = np.searchsorted(kept, self._row[pairs])
-        sums = np.stack([np.bincount(place, column, len(kept)) for column in each.T], axis=1)
-        return Scored(rows.y[kept], sums / self._times_held[kept, None], rows.weight[kept], rows.count[kept])
 
 
 def _blend(
