@@ -19,13 +19,14 @@ from rarefind.data.table import Table
 from rarefind.data.target import Target
 from rarefind.diagnose.leaks import Evidence
 from rarefind.errors import RarefindError
-from rarefind.features.columns import Typed, take
+from rarefind.features.columns import MOST_FLAGS, Typed, take
 from rarefind.pipeline.columns import left_out, settle_columns
 from rarefind.pipeline.job import Job
 
-# What the sample may come to in memory, per row that the recipe keeps of a class, and what a character of text costs.
+# What the sample may come to in memory, per row that the recipe keeps of a class, and what its parts cost.
 BYTES_PER_ROW = 8_000
 BYTES_PER_CELL = 120
+BYTES_PER_FLAG = 20
 BYTES_PER_CHARACTER = 100
 LARGE = 1_000_000
 TYPING_ROWS = 100_000
@@ -160,9 +161,14 @@ def _rare_classes(census: Census, positive: object) -> list[int]:
     return [census.labels.index(positive)]
 
 
-def _bytes_per_row(head: pl.DataFrame) -> float:
-    lengths = [cells.str.len_chars().fill_null(0).to_numpy().mean() for cells in head if cells.dtype == pl.String]
-    return BYTES_PER_CELL * max(1, head.width) + BYTES_PER_CHARACTER * sum(length for length in lengths if length > 24)
+def _bytes_per_row(pilot: pl.DataFrame) -> float:
+    """Roughly, before the columns are typed: strings that are not numerals are categories, or if long, text."""
+    total = float(BYTES_PER_CELL * max(1, pilot.width))
+    for cells in pilot.gather_every(1 + pilot.height // 2_000):
+        if cells.dtype == pl.String and cells.cast(pl.Float64, strict=False).null_count() > len(cells) / 2:
+            length = cells.str.len_chars().fill_null(0).to_numpy().mean()
+            total += BYTES_PER_CHARACTER * length if length > 24 else BYTES_PER_FLAG * min(cells.n_unique(), MOST_FLAGS)
+    return total
 
 
 def _typing_rows(y: np.ndarray) -> np.ndarray:
