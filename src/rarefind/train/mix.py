@@ -8,6 +8,9 @@ from rarefind.data.labels import Labels
 from rarefind.errors import RarefindError
 from rarefind.recipe import Loss, Recipe
 
+# Batches with hardly a rare row give steps that are mostly noise, so the largest class is drawn no more than this.
+MOST_TIMES_THE_REST = 44
+
 
 @dataclass(frozen=True)
 class Mix:
@@ -32,6 +35,8 @@ class Mix:
         classes = len(labels.values)
         true, drawn = (np.maximum(np.bincount(y, amount, classes), 1e-300) for amount in (weight, count))
         drawn **= 1 - recipe.sampling.balance
+        if recipe.steps_per_epoch != "all":
+            drawn = np.minimum(drawn, MOST_TIMES_THE_REST * np.sort(drawn)[:-1].sum())
         true, drawn = true / true.sum(), drawn / drawn.sum()
         class_weight = class_weights(recipe.loss, labels, rare, drawn)
         return cls(class_weight, drawn / true, drawn * class_weight / (drawn @ class_weight))

@@ -18,6 +18,7 @@ from rarefind.train.optimizers import update_rule
 from rarefind.train.weights import folded
 
 # The layers above the token vectors multiply the size of their SGD steps, so they must grow slowly.
+# So must a table's layers beside them, since text is trained in batches too small for the full rate.
 TEXT_PACE = 0.15
 
 
@@ -55,20 +56,24 @@ def _program(
         return gate_penalty * sum(jnp.abs(gate).sum() for name, gate in weights.items() if name.startswith("gate."))
 
     sparse = tuple(f"text.0.tokens{column}" for column in range(texts if optimizer.token_rate else 0))
-    return Program(logits, partial(focal_loss, gamma=gamma), _rule(optimizer), penalty, optimizer.averaging, sparse)
+    return Program(
+        logits, partial(focal_loss, gamma=gamma), _rule(optimizer, texts), penalty, optimizer.averaging, sparse
+    )
 
 
-def _rule(optimizer: Optimizer) -> optax.GradientTransformation:
+def _rule(optimizer: Optimizer, texts: int) -> optax.GradientTransformation:
     def role(name: str, weight: jax.Array) -> str:
-        if name.startswith("text.") and weight.ndim > 1 and optimizer.token_rate:
-            return "text"
-        return "fixed" if name.startswith("ramps.") else "matrix" if weight.ndim > 1 else "vector"
+        if name.startswith("ramps."):
+            return "fixed"
+        if texts and optimizer.token_rate and (weight.ndim > 1 or not name.startswith("text.")):
+            return "slow"
+        return "matrix" if weight.ndim > 1 else "vector"
 
     plain = update_rule("adam" if optimizer.name == "muon" else optimizer.name)
     rules = {
         "fixed": optax.set_to_zero(),
         "vector": plain,
-        "text": optax.chain(plain, optax.scale(TEXT_PACE)),
+        "slow": optax.chain(plain, optax.scale(TEXT_PACE)),
         "matrix": optax.chain(update_rule(optimizer.name), optax.add_decayed_weights(optimizer.weight_decay)),
     }
     return optax.partition(rules, lambda weights: {name: role(name, weight) for name, weight in weights.items()})
