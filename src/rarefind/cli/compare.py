@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -14,9 +13,7 @@ def compare(
     ] = None,
     vary: Annotated[list[str] | None, Option(metavar="KEY=A,B", help="Try each of these values of a setting.")] = None,
     seeds: Annotated[int, Option(min=1, max=100, metavar="N", help="How many seeds to train each recipe with.")] = 3,
-    report: Annotated[
-        Path | None, Option("--report", "--out", metavar="PAGE", help="The HTML page. [default: a free name]")
-    ] = None,
+    report: options.Page = None,
     lang: options.Lang = "en",
     use: options.Use = None,
     drop: options.Drop = None,

@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option
@@ -15,9 +14,7 @@ def drift(
     ignore: Annotated[
         list[str] | None, Option(metavar="COL", help="Do not judge this column. Repeat for more.")
     ] = None,
-    report: Annotated[
-        Path | None, Option("--report", "--out", metavar="PAGE", help="The HTML page. [default: a free name]")
-    ] = None,
+    report: options.Page = None,
     lang: options.Lang = "en",
     cluster: options.Cluster = None,
     as_json: options.Json = False,

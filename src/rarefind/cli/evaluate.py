@@ -19,9 +19,7 @@ def evaluate(
     ] = None,
     weight: options.Weight = None,
     base_rate: options.BaseRate = None,
-    out: Annotated[
-        Path | None, Option("--report", "--out", metavar="PAGE", help="The HTML page. [default: a free name]")
-    ] = None,
+    out: options.Page = None,
     lang: options.Lang = "en",
     show_rows: options.ShowRows = False,
     cluster: options.Cluster = None,

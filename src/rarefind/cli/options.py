@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from rarefind.decide.goal import FORMS
 from rarefind.errors import RarefindError
 
 SET_BY_JAX = ("TF_CPP_MIN_LOG_LEVEL", "TPU_SKIP_MDS_QUERY")
@@ -41,9 +42,10 @@ Cluster = Annotated[
     str | None, Option(metavar="ADDRESS|local", help="Spread the work over a Ray cluster, one file of DATA per task.")
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else.")]
+Page = Annotated[Path | None, Option("--report", "--out", metavar="PAGE", help="The HTML page. [default: a free name]")]
 Lang = Annotated[str, Option(metavar="en|ja", help="The language of the HTML page.")]
 ShowRows = Annotated[bool, Option("--show-rows", help="Put the contents of the likely wrong labels on the page.")]
-GOAL_HELP = "f1, argmax, a probability, precision=0.9, recall=0.8, top=0.1%, cost=MISS,ALARM or cost=COLUMN,ALARM."
+GOAL_HELP = f"{FORMS}."
 
 
 def column_choices(use: Use, drop: Drop, keep: Keep, types: Types) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import polars as pl
 
 from rarefind.data.labels import LabelReader, Labels
 from rarefind.data.limits import MAX_CLASSES
+from rarefind.data.part import counted
 from rarefind.data.rows import Rows, compact
 from rarefind.data.table import Part, Table
 from rarefind.data.target import Mapper, Target
@@ -65,7 +66,7 @@ def take_census(table: Table, target: Target, columns: Sequence[str], mapper: Ma
         raise RarefindError("Only one class, or none, has a weight above zero. Training needs two or more classes.")
     blank = int(counts[y < 0].sum())
     notes = [*table.notes_with(part_notes), *reader.notes]
-    notes += [f"Left out {blank:,} row{'s' * (blank > 1)} with no label."] if blank else []
+    notes += [f"Left out {counted(blank, 'row')} with no label."] if blank else []
 
     y, stands_for = np.repeat(y, taken), np.repeat(counts / taken, taken)
     sample = Rows(pl.concat(pilots, how="vertical_relaxed"), y, stands_for, np.ones(len(y)), np.arange(len(y)))

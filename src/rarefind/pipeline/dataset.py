@@ -11,6 +11,7 @@ from rarefind.arrays import balanced, thin
 from rarefind.data.census import Census, take_census
 from rarefind.data.copies import find_copies, first_alike, together
 from rarefind.data.labels import Labels
+from rarefind.data.part import counted
 from rarefind.data.rows import Rows
 from rarefind.data.sample import Draw, chances
 from rarefind.data.schema import Column, infer_columns, parse
@@ -139,8 +140,7 @@ def _screened(draw: Draw, census: Census, pilot: Rows, columns: list[Column], jo
 
 def unreadable_notes(unreadable: Counter[str]) -> list[str]:
     return [
-        f"Treated {count:,} unreadable value{'s' * (count > 1)} in {name!r} as missing."
-        for name, count in unreadable.items()
+        f"Treated {counted(count, 'unreadable value')} in {name!r} as missing." for name, count in unreadable.items()
     ]
 
 

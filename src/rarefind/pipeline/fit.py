@@ -46,9 +46,9 @@ def fit(data: Dataset, split: Split, ties: np.ndarray, job: Job, calibrate_on: n
     inner = np.zeros(len(rows), np.int64)
     if encoding.categories:
         inner = (spread(rows.y, ties, rng) * INNER_FOLDS).astype(np.int64)
+    lesson = Lesson(rows.y, rows.weight, rows.count, inner)
 
     def learn(member: tuple[np.ndarray, np.random.Generator]) -> Learned:
-        lesson = Lesson(rows.y, rows.weight, rows.count, inner)
         return learn_signals(encoding, encoded, lesson, np.flatnonzero(member[0]), recipe.features, member[1])
 
     learned = in_threads(learn, zip(split.train, rng.spawn(len(split.train)), strict=True))

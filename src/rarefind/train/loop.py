@@ -53,7 +53,7 @@ def train(
     schedule = RateSchedule(rate, plateau.patience, plateau.factor, plateau.floor)
     patience = Patience(int(stopping.patience), stopping.min_gain, near_perfect=stopping.metric == "ap")
 
-    ready: dict[int, Batches] = {}
+    upcoming: Batches | None = None
 
     def advance(member: int, batches: Batches | None = None) -> np.ndarray:
         batches = batches or trainees[member].batches()
@@ -61,14 +61,15 @@ def train(
         return totals
 
     def advance_all(epoch: int) -> np.ndarray:
+        nonlocal upcoming
         if len(states) > 1 or eager:
             return np.sum(in_threads(advance, range(len(states))), axis=0)
         # A lone network leaves a core free to shuffle the next epoch's rows.
-        batches = ready.pop(epoch, None) or trainees[0].batches()
+        batches = upcoming or trainees[0].batches()
         with ThreadPoolExecutor(1) as shuffler:
             coming = shuffler.submit(trainees[0].batches) if epoch < epochs else None
             totals = advance(0, batches)
-        ready.update({epoch + 1: coming.result()} if coming else {})
+        upcoming = coming.result() if coming else None
         return totals
 
     history: list[Record] = []
