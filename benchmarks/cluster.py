@@ -19,19 +19,20 @@ from time import perf_counter, process_time
 from typing import Any
 
 from rarefind.cluster import LOCAL, connect, run_task
-from rarefind.data.table import open_table
-from rarefind.data.target import Target
-from rarefind.data.write import write_table
+from rarefind.drift.check import check_drift
+from rarefind.evaluation.evaluate import evaluate
+from rarefind.io.open import open_table
+from rarefind.io.write import write_table
 from rarefind.model.model import Model
-from rarefind.parallel import cores
-from rarefind.pipeline.dataset import prepare
-from rarefind.pipeline.drift import check_drift
-from rarefind.pipeline.evaluate import evaluate
-from rarefind.pipeline.job import Job
-from rarefind.pipeline.predict import predictions
-from rarefind.pipeline.train import train
+from rarefind.parallel import cores, mapper, mapping_with
+from rarefind.scoring.predict import predictions
+from rarefind.task import Task
+from rarefind.training.dataset import prepare
+from rarefind.training.job import Job
+from rarefind.training.train import train
 
-TARGET = Target("isFraud")
+JOB = Job(Task("isFraud"))
+TARGET = JOB.target
 BILLION = 10**9
 CORES = 64
 IDLE_TASKS = 500
@@ -70,25 +71,26 @@ def split(source: Path, folder: Path, rows: int | None, part_rows: int) -> list[
 def measure(parts: Path, model: Model, out: Path) -> Iterator[tuple[str, Meter, float]]:
     """Each command's passes, with the driver's CPU seconds."""
     commands = {
-        "`train`: count and sample": lambda table, meter: prepare(table, TARGET, Job(mapper=meter)),
-        "`predict` to Parquet": lambda table, meter: write_table(predictions(model, table, mapper=meter), out),
-        "`predict --top 1000`": lambda table, meter: list(predictions(model, table, top=1000, mapper=meter)),
-        "`evaluate`": lambda table, meter: evaluate(model, table, TARGET, mapper=meter),
-        "`drift`": lambda table, meter: check_drift(model, table, mapper=meter),
+        "`train`: count and sample": lambda table: prepare(table, JOB),
+        "`predict` to Parquet": lambda table: write_table(predictions(model, table), out),
+        "`predict --top 1000`": lambda table: list(predictions(model, table, top=1000)),
+        "`evaluate`": lambda table: evaluate({"model": model}, table, TARGET),
+        "`drift`": lambda table: check_drift(model, table),
     }
     for name, command in commands.items():
         meter, began = Meter(), process_time()
-        command(open_table(parts, TARGET.columns), meter)
+        with mapping_with(meter):
+            command(open_table(parts, TARGET.columns))
         yield name, meter, process_time() - began - meter.seconds
 
 
 def ray_costs(model: Model) -> tuple[float, float]:
     """Seconds to start, and seconds of a core per task that is handed the model and does nothing."""
     idle, began = partial(lambda model, item: item, model), perf_counter()
-    with connect(LOCAL) as mapper:
-        list(mapper(idle, range(4 * cores())))
+    with connect(LOCAL):
+        list(mapper.get()(idle, range(4 * cores())))
         started = perf_counter()
-        list(mapper(idle, range(IDLE_TASKS)))
+        list(mapper.get()(idle, range(IDLE_TASKS)))
         return started - began, (perf_counter() - started) * cores() / IDLE_TASKS
 
 
@@ -101,7 +103,7 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         (parts := Path(scratch, "parts")).mkdir()
         sizes = split(arguments.folder / "train.csv", parts, arguments.rows, arguments.part_rows)
-        model = train(open_table(parts, TARGET.columns), TARGET, Job()).model
+        model = train(open_table(parts, TARGET.columns), JOB).model
         costs = list(measure(parts, model, Path(scratch, "scores.parquet")))
     start, per_task = ray_costs(model)
 

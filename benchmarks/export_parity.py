@@ -17,7 +17,7 @@ import onnxruntime
 import polars as pl
 
 import rarefind
-from rarefind.data.schema import parse
+from rarefind.columns.parsing import parse
 from rarefind.export.graph import to_onnx
 
 TOLERANCE = 1e-4

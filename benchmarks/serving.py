@@ -30,7 +30,7 @@ import polars as pl
 import rarefind
 from rarefind.model.file import load_model
 from rarefind.serve.run import run_server
-from rarefind.serve.scorer import Scorer
+from rarefind.serve.scorer import RowScorer
 
 TARGET = "isFraud"
 NUMBERS = ["step", "amount", "oldbalanceOrg", "newbalanceOrig", "oldbalanceDest", "newbalanceDest"]
@@ -87,7 +87,7 @@ def time_single_rows(ours: Any, peers: dict[str, Any], rows: list[Row]) -> dict[
     return microseconds(calls | {name: (peer, frames) for name, peer in peers.items()})
 
 
-class PeerScorer(Scorer):
+class PeerScorer(RowScorer):
     """Puts a peer behind the very same routes, limits and rule."""
 
     peer: Any
@@ -100,7 +100,7 @@ class PeerScorer(Scorer):
 
 
 def serve(model: Path, peer: Any, urls: Any) -> None:
-    scorer = (PeerScorer if peer else Scorer)(load_model(model))
+    scorer = (PeerScorer if peer else RowScorer)(load_model(model))
     scorer.peer = peer
     run_server(scorer, "127.0.0.1", 0, None, urls.put)
 

@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 import polars as pl
 
-from rarefind.data.simulate import simulated_payments
 from rarefind.features.words import clean
+from rarefind.simulate import simulated_payments
 
 PAYSIM_NUMBERS = ["step", "amount", "oldbalanceOrg", "newbalanceOrig", "oldbalanceDest", "newbalanceDest"]
 

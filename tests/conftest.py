@@ -9,7 +9,7 @@ from hypothesis import settings
 
 import rarefind
 from rarefind.cli import main
-from rarefind.data.simulate import simulated_payments
+from rarefind.simulate import simulated_payments
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

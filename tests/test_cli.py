@@ -254,7 +254,7 @@ def test_hundreds_of_classes(cli, trained):
 def test_loading_jax_in_the_background_adds_nothing_to_the_environment():
     script = """
 import os, sys, threading
-import rarefind.pipeline.train
+import rarefind.training.train
 from rarefind.cli import options
 
 before = set(os.environ)

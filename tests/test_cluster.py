@@ -17,9 +17,10 @@ import pytest
 import rarefind.cluster
 from rarefind import RarefindError
 from rarefind.cluster import TASKS_PER_CPU, connect, on_loopback
-from rarefind.data.table import open_table
-from rarefind.data.write import write_table
-from rarefind.pipeline.predict import predictions
+from rarefind.io.open import open_table
+from rarefind.io.write import write_table
+from rarefind.parallel import mapper
+from rarefind.scoring.predict import predictions
 
 ray = pytest.importorskip("ray", reason="needs Ray, from the cluster extra")
 psutil = pytest.importorskip("psutil", reason="needs the psutil that Ray brings")
@@ -160,11 +161,11 @@ def test_only_a_window_is_under_way_and_a_missing_file_is_explained(cluster, pay
         payments[:50].write_csv(tmp_path / f"{name}.csv")
     table, items = open_table(tmp_path), iter(range(20))
     (tmp_path / "b.csv").unlink()
-    with connect(cluster.address) as mapper:
-        results = mapper(str, items)
+    with connect(cluster.address):
+        results = mapper.get()(str, items)
         assert next(results) == "0" and next(items) == 2 * TASKS_PER_CPU
         with pytest.raises(RarefindError, match="b.csv.*Every node needs the data at the same path"):
-            list(predictions(payments_model.model_, table, mapper=mapper))
+            list(predictions(payments_model.model_, table))
 
 
 def test_a_node_that_ends_mid_job_costs_no_row_and_repeats_none(cluster, files, payments_model, tmp_path, capfd):
@@ -200,9 +201,11 @@ def test_a_node_that_ends_mid_job_costs_no_row_and_repeats_none(cluster, files, 
 
     model = payments_model.model_
     write_table(predictions(model, open_table(files.parts)), tmp_path / "here.csv")
-    with connect(cluster.address) as mapper, ThreadPoolExecutor(1) as pool:
+    with connect(cluster.address), ThreadPoolExecutor(1) as pool:
         ending = pool.submit(end_the_node)
-        scores = predictions(model, open_table(files.parts), mapper=lambda work, parts: mapper(Stalling(work), parts))
+        spread = mapper.get()
+        mapper.set(lambda work, parts: spread(Stalling(work), parts))
+        scores = predictions(model, open_table(files.parts))
         assert write_table(scores, tmp_path / "there.csv") == 12_000
         ending.result()
     cluster.add_node(**NODE)

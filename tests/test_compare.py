@@ -7,17 +7,18 @@ import pytest
 from made_up import logistic_rows
 
 from rarefind import RarefindError
-from rarefind.data.table import table_of
-from rarefind.data.target import Target
+from rarefind.engine.clock import timed
+from rarefind.io.open import table_of
 from rarefind.metrics.intervals import Interval
-from rarefind.pipeline.compare import compare, over_seeds, run_recipe
-from rarefind.pipeline.job import Job
-from rarefind.pipeline.train import train
-from rarefind.pipeline.variants import variants
+from rarefind.parallel import mapping_with
 from rarefind.recipe import load_recipe
 from rarefind.report.comparison import comparison_page
-from rarefind.report.summary import Difference
-from rarefind.train.clock import timed
+from rarefind.results.evaluation import Difference
+from rarefind.task import Task
+from rarefind.training.compare import compare, over_seeds, run_recipe
+from rarefind.training.job import Job
+from rarefind.training.train import train
+from rarefind.training.variants import parse_sweeps, variants
 
 X, Y, _ = logistic_rows(3_000, strength=3)
 TABLE = X.with_columns(y=Y)
@@ -25,7 +26,7 @@ LEARNS = load_recipe("fraud-plain").with_settings({"optimizer.rate": 0.03, "epoc
 
 
 def compared(recipes, seeds=1, table=TABLE, **job):
-    return compare(table_of(table), Target("y"), Job(**job), recipes, seeds)
+    return compare(table_of(table), Job(Task("y"), **job), recipes, seeds)
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +52,7 @@ def test_a_real_difference_is_told_from_noise(summary):
 
 def test_each_run_is_what_train_gives_with_that_seed(summary):
     run = summary.recipes[0].runs[1]
-    alone = train(table_of(TABLE), Target("y"), Job(LEARNS, seed=4)).summary
+    alone = train(table_of(TABLE), Job(Task("y"), LEARNS, seed=4)).model.provenance.report
     assert (run.seed, run.history) == (4, alone.history)
     assert (run.tuned["f1"], run.exercise["recall"]) == (alone.metrics.f1, alone.exercise.recall)
     assert run.argmax["ap"] == run.tuned["ap"] and run.argmax["f1"] < run.tuned["f1"]
@@ -82,7 +83,8 @@ def test_recipes_that_split_and_sample_differently_share_their_rows():
             yield pickle.loads(pickle.dumps(result))
 
     folds = LEARNS.with_settings({"split.folds": 5, "sampling.rows": 500})
-    result = compared({"folds": folds, "hold-out": LEARNS}, mapper=through_pickle)
+    with mapping_with(through_pickle):
+        result = compared({"folds": folds, "hold-out": LEARNS})
     assert [len(outcome.judged) for outcome in seen] == [3_000, result.judged_rows]
     assert result.judged_rows == pytest.approx(600, abs=2)
     assert "sample differently" in result.notes[0] and "split differently" in result.notes[1]
@@ -94,7 +96,7 @@ def test_each_seed_draws_its_own_sample_and_leaks_are_set_aside():
     table = TABLE.with_columns(verdict=pl.Series(np.where(Y, "bad", "fine")))
     result = compared({"one": sampled, "other": sampled}, seeds=2, table=table)
     assert result.columns["verdict"] == "ignored" and [check.code for check in result.checks] == ["leak"]
-    alone = train(table_of(table), Target("y"), Job(sampled, seed=1)).summary
+    alone = train(table_of(table), Job(Task("y"), sampled, seed=1)).model.provenance.report
     assert result.recipes[1].runs[1].tuned["ap"] == alone.metrics.ap < 0.95
 
 
@@ -107,9 +109,11 @@ def test_compiling_is_timed_apart():
 
 
 def test_sweeps_name_every_combination():
-    assert list(variants([], ["loss.gamma=0,0.5"], {})) == ["loss.gamma=0", "loss.gamma=0.5"]
-    assert list(variants(["default", "default"], [], {})) == ["default", "default (2)"]
-    recipes = variants(["fraud-plain", "text-plain"], ["layers=[8],[8,4]", "optimizer.name=adam,sgd"], {"epochs": 2})
+    assert list(variants([], parse_sweeps(["loss.gamma=0,0.5"]), {})) == ["loss.gamma=0", "loss.gamma=0.5"]
+    assert list(variants(["default", "default"], {}, {})) == ["default", "default (2)"]
+    recipes = variants(
+        ["fraud-plain", "text-plain"], parse_sweeps(["layers=[8],[8,4]", "optimizer.name=adam,sgd"]), {"epochs": 2}
+    )
     last = recipes["text-plain layers=[8,4] optimizer.name=sgd"]
     assert (len(recipes), last.layers, last.optimizer.name, last.epochs) == (8, (8, 4), "sgd", 2)
 
@@ -126,7 +130,7 @@ def test_sweeps_name_every_combination():
 )
 def test_a_bad_sweep_is_named(sweeps, message):
     with pytest.raises(RarefindError, match=message):
-        variants([], sweeps, {})
+        variants([], parse_sweeps(sweeps), {})
 
 
 def test_the_command_prints_json_or_a_verdict_and_keeps_earlier_pages(cli, file):

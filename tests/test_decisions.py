@@ -8,10 +8,10 @@ from findings import codes
 from made_up import logistic_rows
 
 import rarefind
-from rarefind.data.simulate import simulated_payments
 from rarefind.decide.choose import choose_rule
-from rarefind.decide.goal import Goal
+from rarefind.goal import Goal
 from rarefind.metrics.scores import Scored
+from rarefind.simulate import simulated_payments
 
 
 def with_amounts(rows, seed):

@@ -9,11 +9,12 @@ import polars as pl
 import pytest
 
 import rarefind
-from rarefind.data.schema import Column
-from rarefind.data.simulate import simulated_payments
-from rarefind.data.table import open_table, table_of
-from rarefind.diagnose.profile import histograms_in, profile_of
-from rarefind.pipeline.drift import check_drift
+from rarefind.columns.column import Column
+from rarefind.drift.check import check_drift
+from rarefind.drift.profile import bin_counts, profile_of
+from rarefind.io.open import table_of
+from rarefind.parallel import mapping_with
+from rarefind.simulate import simulated_payments
 
 WEEK = 168
 
@@ -87,7 +88,7 @@ def test_a_slight_change_is_quiet_however_sure_it_is(classifier):
 
 def test_a_column_that_the_model_hardly_uses_is_listed_but_not_counted(classifier):
     model = classifier.model_
-    model = replace(model, summary=model.summary | {"importance": model.summary["importance"] | {"noise": 0.001}})
+    model = replace(model, reference=replace(model.reference, importance=model.reference.importance | {"noise": 0.001}))
     found = check_drift(model, table_of(later(2_000).with_columns(pl.col("noise") + 0.7)))
     assert [(one.column, one.relied_on) for one in found.columns if one.moved] == [("noise", False)]
     assert not found.drifted
@@ -139,9 +140,11 @@ def test_parts_go_through_a_mapper_by_pickle_and_add_up(classifier, tmp_path):
     def elsewhere(function, parts):
         for part in parts:
             copied, its_part = pickle.loads(pickle.dumps((function, part)))
-            yield pickle.loads(pickle.dumps(copied(its_part)))
+            yield pickle.loads(pickle.dumps(list(copied(its_part))))
 
-    whole, parted = drift(classifier, week), check_drift(classifier.model_, open_table(tmp_path), mapper=elsewhere)
+    whole = drift(classifier, week)
+    with mapping_with(elsewhere):
+        parted = classifier.drift(tmp_path)
     assert parted.columns == whole.columns
     assert [rate.after for rate in parted.rates] == pytest.approx([rate.after for rate in whole.rates])
 
@@ -157,10 +160,10 @@ def test_the_profile_follows_the_weights_and_spells_out_nothing_rare():
     columns = [Column("pay", "number"), Column("team", "category"), Column("note", "text")]
     profile = profile_of(columns, typed, y, np.where(y, 1.0, 9.0))
     assert profile == profile_of(columns, typed, y, np.where(y, 1.0, 9.0))
-    pay, team, _, words = histograms_in(profile)
+    pay, team, _, words = profile
     assert dict(zip(team.names, team.shares, strict=False)) == pytest.approx({"usual": 0.9, "rare": 0.1}, abs=0.03)
     assert words.names == ["all", "fine"]
-    assert "skunkworks" not in json.dumps(profile)
+    assert "skunkworks" not in repr(profile)
     assert len(pay.cuts) == 9
     assert all(cut % 10 == 0 for cut in pay.cuts)
 
@@ -168,9 +171,9 @@ def test_the_profile_follows_the_weights_and_spells_out_nothing_rare():
 def test_a_common_value_keeps_its_bin_in_either_float_width():
     fees = np.where(np.arange(1_000) % 2, 0.1, np.random.default_rng(0).random(1_000))
     typed = {"fee": fees.astype(np.float32).astype(float)}
-    [fee] = histograms_in(profile_of([Column("fee", "number")], typed, np.zeros(1_000, int), np.ones(1_000)))
+    [fee] = profile_of([Column("fee", "number")], typed, np.zeros(1_000, int), np.ones(1_000))
     assert max(fee.shares) == 0.5
-    assert fee.counts(fees) / 1_000 == pytest.approx(fee.shares)
+    assert bin_counts(fee, fees) / 1_000 == pytest.approx(fee.shares)
 
 
 def test_the_command_sets_its_status_and_writes_a_page(classifier, cli):

@@ -10,11 +10,13 @@ from made_up import logistic_rows
 from sklearn.metrics import average_precision_score, confusion_matrix, log_loss
 
 import rarefind
-from rarefind.data.table import open_table
-from rarefind.data.target import Target
+from rarefind.cluster import run_task
+from rarefind.evaluation.evaluate import evaluate as evaluate_models
+from rarefind.io.open import open_table
 from rarefind.metrics.intervals import intervals_of
-from rarefind.metrics.scores import Outcomes, Scored, measure
-from rarefind.pipeline.evaluate import assess
+from rarefind.metrics.scores import Outcomes, Scored, compute_metrics
+from rarefind.parallel import mapping_with
+from rarefind.sampling.target import Target
 
 X, Y, TRUTH = logistic_rows(40_000, rate=0.03, seed=1)
 REGION = np.where(np.arange(len(Y)) < 3, "Ada Lovelace", np.where(X["c"] > 0, "North", "South"))
@@ -77,16 +79,17 @@ def test_a_file_past_the_sample_keeps_exact_counts_on_any_mapper(tmp_path, model
     ROWS[:0].write_parquet(tmp_path / "9.parquet")
 
     def elsewhere(function, parts):
-        done = [
-            pickle.dumps(pickle.loads(pickle.dumps(function))(pickle.loads(pickle.dumps(one)))) for one in parts[::-1]
-        ]
+        done = [run_task(pickle.dumps(function), pickle.dumps(part)) for part in list(parts)[::-1]]
         return map(pickle.loads, done[::-1])
 
     new = models["new"]
-    here, there = (
-        assess({"new": new.model_}, open_table(tmp_path), Target("y"), None, "oracle", "region", mapper, 12_000)
-        for mapper in (map, elsewhere)
-    )
+
+    def run():
+        return evaluate_models({"new": new.model_}, open_table(tmp_path), Target("y"), None, "oracle", "region", 12_000)
+
+    here = run()
+    with mapping_with(elsewhere):
+        there = run()
     assert here == there and "sample of 6,000 rows" in here.notes[-1] and not codes(vars(here))
     scores = new.predict_proba(X)[:, 1]
     assert here.metrics.confusion == confusion_matrix(Y, new.predict(X)).tolist()
@@ -139,7 +142,7 @@ def test_intervals_cover_the_truth_about_95_times_in_100(stands_for):
         p = 1 / (1 + np.exp(2 - rng.normal(size=len(y)) - 2.5 * y))
         scored = Scored(y, np.c_[1 - p, p], np.where(y, 1.0, weight), np.ones(len(y)))
         outcomes = Outcomes.of(scored, (p > 0.5).astype(int))
-        metrics = measure(scored, outcomes, [1])
+        metrics = compute_metrics(scored, outcomes, [1])
         return metrics, intervals_of(metrics, scored, outcomes, [1])
 
     truth, _ = judged(30_000, 970_000, 1)

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import rarefind
-from rarefind.data.schema import parse
+from rarefind.columns.parsing import parse
 from rarefind.decide.rule import Rule
 from rarefind.features.encoder import Encoder
 
@@ -148,7 +148,7 @@ def test_spellings_of_a_category_agree_with_many_classes_and_undecided_rows():
     expected = classifier.predict_proba(frame)
 
     rule = replace(Rule.argmax(3), least_confidence=float(np.mean(expected.max(1))))
-    model = replace(classifier.model_, rule=rule)
+    model = replace(classifier.model_, decision=replace(classifier.model_.decision, rule=rule))
     probabilities, prediction = run(session_of(model), model, frame)
     np.testing.assert_allclose(probabilities, expected, atol=1e-5)
     assert prediction.tolist() == [["0", "1", "2", ""][chosen] for chosen in rule(expected)]
@@ -168,4 +168,5 @@ def test_a_model_of_text_alone_agrees_and_a_classic_one_is_refused(payments):
 def test_a_pretrained_encoder_is_refused(payments_model):
     model = payments_model.model_
     with pytest.raises(rarefind.RarefindError, match="pretrained encoder some/encoder"):
-        to_onnx(replace(model, encoding=replace(model.encoding, encoder=Encoder("some/encoder", "abc"))))
+        encoding = replace(model.scorer.encoding, encoder=Encoder("some/encoder", "abc"))
+        to_onnx(replace(model, scorer=replace(model.scorer, encoding=encoding)))

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from rarefind.files import replacing
+from rarefind.atomic import replacing
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs POSIX pipes and modes")
 

@@ -10,9 +10,9 @@ from made_up import logistic_rows
 from sklearn.metrics import average_precision_score
 
 import rarefind
-from rarefind.data.copies import find_copies, first_alike
-from rarefind.data.schema import Column
-from rarefind.data.split import time_split
+from rarefind.columns.column import Column
+from rarefind.sampling.duplicates import find_duplicates, first_equal_row
+from rarefind.sampling.splits import time_split
 
 X, Y, _ = logistic_rows(3000)
 DAYS = pl.Series("day", [date(2025, 1, 1) + timedelta(row // 30) for row in range(3000)])
@@ -40,7 +40,7 @@ def test_time_judges_the_latest_rows_and_is_no_input(cli):
     assert summary["columns"]["day"] == "ignored" and summary["time_split"] is None
     assert sorted(rows["day"][held["row"] - 1]) == DAYS[2400:].to_list()
     model = rarefind.load("model.rarefind")
-    assert len(model.model_.members) > 1 and model.predict(X[:5]).shape == (5,)
+    assert len(model.model_.scorer.members) > 1 and model.predict(X[:5]).shape == (5,)
 
 
 def test_equal_times_stay_together_and_periods_are_in_order():
@@ -53,7 +53,7 @@ def test_equal_times_stay_together_and_periods_are_in_order():
 @pytest.mark.parametrize("group", [np.arange(3000) // 70, np.arange(3000) % 200], ids=["passing", "lasting"])
 def test_with_both_time_and_group_no_group_is_in_two_periods(group):
     time = np.arange(3000.0)
-    split = time_split(time, Y, np.ones(3000), first_alike([group]), "t")
+    split = time_split(time, Y, np.ones(3000), first_equal_row([group]), "t")
     train, tune, judge = (rows[0] for rows in (split.train, split.tune, split.judge))
     assert time[train].max() < time[tune].min() and time[tune].max() < time[judge].min() and judge.sum() > 100
     assert sum(len(set(group[rows])) for rows in (train, tune, judge)) == len(set(group[train | tune | judge]))
@@ -105,10 +105,10 @@ def test_oversampled_rows_are_copies_and_a_coarse_tables_rows_are_not():
     rng = np.random.default_rng(0)
     rows = np.r_[np.arange(1000), np.repeat(np.flatnonzero(Y[:1000]), 20)]
     typed = {"amount": rng.random(1000)[rows], "size": rng.integers(4, size=1000)[rows] * 1.0}
-    assert (find_copies([Column(name, "number") for name in typed], typed, Y[rows]) == rows).all()
+    assert (find_duplicates([Column(name, "number") for name in typed], typed, Y[rows]) == rows).all()
     typed = {name: rng.integers(3, size=3000) * 1.0 for name in "abc"}
     y = (typed["a"] + typed["b"] == 4).astype(int)
-    assert (find_copies([Column(name, "number") for name in typed], typed, y) == np.arange(3000)).all()
+    assert (find_duplicates([Column(name, "number") for name in typed], typed, y) == np.arange(3000)).all()
 
 
 def test_like_reuses_the_columns_types_recipe_goal_and_split(cli):

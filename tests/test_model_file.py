@@ -5,6 +5,7 @@ import pickle
 import shutil
 import tracemalloc
 import warnings
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,8 @@ from safetensors.numpy import save_file
 
 import rarefind
 from rarefind.model import file
+from rarefind.model.schema import SCHEMA, keys_of
+from rarefind.recipe import load_recipe
 
 FORMATS = Path(__file__).with_name("formats")
 CURRENT = FORMATS / str(file.FORMAT)
@@ -152,40 +155,40 @@ def test_other_files_are_not_models_and_a_pickle_is_never_run(path, tmp_path):
 
 
 EDITS = [
-    ("labels/values", ["ok"]),
-    ("labels/values", ["a", "b", "c"]),
-    ("rare", [7]),
-    ("rare", [0, 1]),
-    ("shares", []),
-    ("columns", []),
-    ("columns/3/kind", "text"),
-    ("columns/3/decimal", "(a+)+$"),
-    ("recipe/activation", "__import__('os').abort()"),
-    ("recipe/layers", [10**12]),
-    ("members", []),
-    ("rule/positive", 10**30),
-    ("rule/thresholds", [float("nan")] * 2),
-    ("summary", {}),
-    ("calibration/bias", "no such array"),
-    ("calibration/bias", "0"),
-    ("calibration/bias", lambda _: np.zeros((30_000, 1))),
-    ("blend/bias", lambda _: np.zeros(1)),
-    ("held_out/y", lambda y: y.astype(int) + 10**12),
-    ("held_out/weight", lambda weight: weight[1:]),
-    ("encoding/gaps", lambda _: np.array([10**15])),
-    ("encoding/categories/0/values/keys", lambda keys: keys[::-1]),
-    ("encoding/categories/0/alphabet/codes", lambda codes: codes[:40]),
-    ("encoding/texts/memo/buckets/keys", lambda keys: -keys),
-    ("encoding/texts/memo/idf", lambda idf: idf[:3]),
-    ("members/1/signals/centre", lambda _: np.zeros((30_000, 1))),
-    ("members/1/signals/crosses/0/categories", [10**9]),
-    ("members/1/signals/crosses/0/table", lambda table: table[1:]),
-    ("members/1/weights/table.1.matrix", lambda matrix: matrix[1:]),
-    ("members/1/weights/table.1.matrix", lambda matrix: matrix * np.nan),
-    ("members/1/weights/table.1.matrix", lambda _: np.zeros((0, 10**12), np.float32)),
-    ("members/1/weights/table.1.bias", lambda _: np.zeros((30_000, 1), np.float32)),
-    ("members/1/weights/ramps.slope", lambda _: np.zeros((30_000, 1, 1, 1), np.float32)),
-    ("members/1/weights/text.0.tokens0", lambda table: table[:5]),
+    ("decision/labels/values", ["ok"]),
+    ("decision/labels/values", ["a", "b", "c"]),
+    ("decision/rare", [7]),
+    ("decision/rare", [0, 1]),
+    ("decision/shares", []),
+    ("scorer/columns", []),
+    ("scorer/columns/3/kind", "text"),
+    ("scorer/columns/3/decimal", "(a+)+$"),
+    ("scorer/activation", "__import__('os').abort()"),
+    ("provenance/settings/layers", [10**12]),
+    ("scorer/members", []),
+    ("decision/rule/positive", 10**30),
+    ("decision/rule/thresholds", [float("nan")] * 2),
+    ("provenance/report", {}),
+    ("scorer/calibration/bias", "no such array"),
+    ("scorer/calibration/bias", "0"),
+    ("scorer/calibration/bias", lambda _: np.zeros((30_000, 1))),
+    ("scorer/blend/bias", lambda _: np.zeros(1)),
+    ("decision/held_out/y", lambda y: y.astype(int) + 10**12),
+    ("decision/held_out/weight", lambda weight: weight[1:]),
+    ("scorer/encoding/missing_flags", lambda _: np.array([10**15])),
+    ("scorer/encoding/categories/0/values/keys", lambda keys: keys[::-1]),
+    ("scorer/encoding/categories/0/alphabet/codes", lambda codes: codes[:40]),
+    ("scorer/encoding/texts/memo/buckets/keys", lambda keys: -keys),
+    ("scorer/encoding/texts/memo/idf", lambda idf: idf[:3]),
+    ("scorer/members/1/numeric/centre", lambda _: np.zeros((30_000, 1))),
+    ("scorer/members/1/numeric/target_encodings/0/categories", [10**9]),
+    ("scorer/members/1/numeric/target_encodings/0/table", lambda table: table[1:]),
+    ("scorer/members/1/weights/table.1.matrix", lambda matrix: matrix[1:]),
+    ("scorer/members/1/weights/table.1.matrix", lambda matrix: matrix * np.nan),
+    ("scorer/members/1/weights/table.1.matrix", lambda _: np.zeros((0, 10**12), np.float32)),
+    ("scorer/members/1/weights/table.1.bias", lambda _: np.zeros((30_000, 1), np.float32)),
+    ("scorer/members/1/weights/ramps.slope", lambda _: np.zeros((30_000, 1, 1, 1), np.float32)),
+    ("scorer/members/1/weights/text.0.tokens0", lambda table: table[:5]),
 ]
 
 
@@ -196,7 +199,7 @@ def test_an_edit_under_a_new_checksum_is_refused(path, place, change, little_mem
 
 
 def test_a_sound_edit_under_a_new_checksum_loads(path):
-    assert rarefind.load(edited(path, "rule/thresholds", [0.25, 0.75])).threshold_ == 0.25
+    assert rarefind.load(edited(path, "decision/rule/thresholds", [0.25, 0.75])).threshold_ == 0.25
 
 
 @pytest.mark.parametrize("description", ["[" * 100_000, "", "null"], ids=["nested", "empty", "null"])
@@ -207,7 +210,7 @@ def test_a_description_that_is_no_model_is_refused(path, description):
 
 def test_one_network_cannot_be_named_many_times(path):
     description, tensors = contents()
-    description["members"] *= 1_000
+    description["scorer"]["members"] *= 1_000
     with pytest.raises(rarefind.RarefindError, match="do not fit together"):
         rarefind.load(signed(path, description, tensors))
 
@@ -223,9 +226,15 @@ def test_whichever_array_is_changed_the_model_is_refused_or_scores_every_row(pat
             assert np.allclose(model.predict_proba(ROWS).sum(1), np.ones(len(ROWS))), name
 
 
-def test_a_broken_summary_is_named_when_it_is_needed(path):
-    with pytest.raises(rarefind.RarefindError, match="summary"):
-        rarefind.load(edited(path, "summary/metrics", 3)).report()
+def test_the_schema_names_every_attribute():
+    for record in SCHEMA:
+        assert set(keys_of(record)) == {attribute.name for attribute in fields(record)}, record
+
+
+def test_a_model_saved_before_a_recipe_setting_existed_gets_its_default(path):
+    description, tensors = contents()
+    del description["provenance"]["settings"]["dropout"]
+    assert rarefind.load(signed(path, description, tensors)).recipe.dropout == load_recipe().dropout
 
 
 @pytest.mark.parametrize(

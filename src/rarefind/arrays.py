@@ -36,7 +36,7 @@ def draw(rng: np.random.Generator, weight: np.ndarray, size: int) -> np.ndarray:
     return np.searchsorted(edges[:-1], (np.arange(size) + rng.random()) * (edges[-1] / size), side="right")
 
 
-def thin(rng: np.random.Generator, priority: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+def priority_sample(rng: np.random.Generator, priority: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """At most `size` rows, favouring a high priority, and how many rows each one then stands for."""
     if len(priority) <= size:
         return np.arange(len(priority)), np.ones(len(priority))

@@ -2,36 +2,43 @@
 
 import os
 import warnings
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any, Self
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, Self, cast
 
 import numpy as np
 import polars as pl
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import DataConversionWarning, NotFittedError
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from rarefind.data.frames import series_of
-from rarefind.data.schema import parse_row
-from rarefind.data.table import table_of
-from rarefind.data.target import Target
-from rarefind.decide.goal import Goal
-from rarefind.diagnose.explain import Reason
-from rarefind.errors import RarefindError
+from rarefind.columns.parsing import parse_row, unreadable_notes
+from rarefind.drift.check import check_drift
+from rarefind.errors import RarefindError, needs_extra
+from rarefind.evaluation.evaluate import evaluate
+from rarefind.explain.reasons import Reason
+from rarefind.goal import Goal
+from rarefind.io.arguments import labels_of, single_row, weights_of
+from rarefind.io.open import open_table, table_of
+from rarefind.io.table import Table
 from rarefind.metrics.scores import ABSTAIN
 from rarefind.model.file import load_model, save_model
 from rarefind.model.model import Model
-from rarefind.pipeline.dataset import unreadable_notes
-from rarefind.pipeline.job import Job
-from rarefind.pipeline.predict import REASONS, reasons, scores
-from rarefind.pipeline.threshold import with_goal
-from rarefind.pipeline.train import train
 from rarefind.recipe import Recipe, load_recipe
-from rarefind.report.html import Page, write_page
-from rarefind.report.results import results_page
-from rarefind.report.summary import Training
+from rarefind.report import results as results  # Registers the pages.
+from rarefind.results.base import Page
+from rarefind.results.comparison import Comparison
+from rarefind.results.drift import Drift
+from rarefind.results.evaluation import ModelComparison
+from rarefind.sampling.target import Target
+from rarefind.scoring.predict import REASONS, predictions, reasons
+from rarefind.task import Task
+from rarefind.training.compare import compare as compare_recipes
+from rarefind.training.job import Job
+from rarefind.training.threshold import with_goal
+from rarefind.training.train import train
+from rarefind.training.variants import variants
 
 # The parameters that are short names for a recipe's settings.
 SETTINGS = {
@@ -50,7 +57,6 @@ SETTINGS = {
     "encoder": "features.encoder",
 }
 WARNED_OF = ("leak", "goal-not-met")
-PLAIN_VALUES = {str, float, int, bool, type(None)}
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -70,6 +76,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     types : column name to "number", "category", "text", "date" or "ignored", to override a guess.
     time : a column to split by: train on the earliest rows, judge on the latest, then refit on all.
     group : a column whose rows stay on one side of every split.
+    weight : a column that says how many rows each row stands for.
+    use, drop, keep : columns that are the only inputs, that are none, or that are though they look like ids or leaks.
     device : "auto", "cpu" or "gpu".
     random_state : the same seed gives the same model.
 
@@ -78,6 +86,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     classes_, n_features_in_, feature_names_in_ : as in scikit-learn.
     threshold_ : the positive class's threshold, or with more classes one per label.
     columns_ : each column's kind.
+    feature_importances_ : each column's share of the movement in the scores.
+    held_out_ : after `fit`, each evaluated row's out-of-fold scores, as a frame.
     metrics_, history_, checks_, summary_ : as `rarefind train --json` prints them. A leak or an unmet goal is
         also raised as a warning.
     """
@@ -107,6 +117,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         types: Mapping[str, str] | None = None,
         time: str | None = None,
         group: str | None = None,
+        weight: str | None = None,
+        use: Sequence[str] | None = None,
+        drop: Sequence[str] | None = None,
+        keep: Sequence[str] | None = None,
         device: str = "auto",
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
@@ -132,38 +146,45 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.types = types
         self.time = time
         self.group = group
+        self.weight = weight
+        self.use = use
+        self.drop = drop
+        self.keep = keep
         self.device = device
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """`X` is a Polars or pandas frame, an array, or a list of texts. A row's weight counts as its frequency."""
-        job, table, labels = self._job(), table_of(X), _labels(y)
-        rows = sum(batch.height for batch in table.batches([]))
-        if len(labels) != rows:
-            raise RarefindError(f"X has {rows} rows, and y has {len(labels)}: inconsistent numbers of samples.")
-        trained = train(table, Target(labels, _weights(sample_weight, rows)), job)
-        self._adopt(replace(trained.model, named=table.named))
-        self._warn(WARNED_OF)
-        return self
+        """`X` is a frame, an array, a list of texts or a file's path. `y` holds the labels, or names their column.
+
+        A row's weight counts as its frequency.
+        """
+        return self._fit(*self._job(X, y, sample_weight))
+
+    def retrain(self, X: Any, y: Any = None, sample_weight: Any = None) -> "Classifier":
+        """A new Classifier for newer rows, with this one's task, recipe and columns, as `train --like` makes."""
+        model = self._fitted()
+        later = _unfitted(model)
+        table, job = later._job(X, model.task.target if y is None else y, sample_weight)
+        return later._fit(table, replace(job, like=model.columns))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """True probabilities, a column for each of `classes_`. One row may also be given as a dict."""
         model = self._fitted()
-        if (row := _single_row(X)) is not None and model.named:
+        if (row := single_row(X)) is not None and model.scorer.named:
             try:
                 return model.predict_proba(parse_row(row, model.inputs))
             except RarefindError:
                 X = [row]  # The general path counts an unreadable value, and words its errors for tables.
-        unreadable = Counter[str]()
-        batches = [probabilities for probabilities, _ in scores(model, self._table(X), (), unreadable)]
-        for note in unreadable_notes(unreadable):
+        table = self._table(X)
+        batches = [model.predict_proba(typed) for typed, _ in table.typed(model.columns)]
+        for note in unreadable_notes(table.unreadable):
             warnings.warn(note, stacklevel=2)
         return np.concatenate(batches)
 
     def predict(self, X: Any) -> np.ndarray:
         """Labels by the stored rule. Under a precision goal with many classes, a doubtful row gets None."""
-        chosen = self._fitted().rule(self.predict_proba(X))
-        if self.model_.rule.least_confidence:
+        chosen = self._fitted().decision.rule(self.predict_proba(X))
+        if self.model_.decision.rule.least_confidence:
             return np.where(chosen == ABSTAIN, np.array(None), self.classes_.astype(object)[chosen])
         return self.classes_[chosen]
 
@@ -172,7 +193,54 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if top < 1:
             raise RarefindError(f"top is the number of reasons for each row, so it cannot be {top}.")
         model = self._fitted()
-        return list(reasons(model, self._table([X] if isinstance(X, Mapping) and _single_row(X) else X), top))
+        return list(reasons(model, self._table([X] if isinstance(X, Mapping) and single_row(X) else X), top))
+
+    def queue(
+        self, X: Any, top: int | None = None, *, carry: Sequence[str] = (), explain: bool = False
+    ) -> pl.DataFrame:
+        """What `rarefind predict` writes: the `top` rows likeliest to be rare, or else every row in order."""
+        if top is not None and top < 1:
+            raise RarefindError(f"top is the number of rows to give, so it cannot be {top}.")
+        return pl.concat(predictions(self._fitted(), self._table(_as_path(X)), _names(carry), top, explain))
+
+    def evaluate(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        against: "Mapping[str, Classifier] | None" = None,
+        baseline: str | None = None,
+        by: str | None = None,
+        base_rate: float | None = None,
+    ) -> ModelComparison:
+        """Figures on labelled rows. `y` and `sample_weight` may name columns; by default `y` is the model's target.
+
+        Each of the models in `against` is compared with this one, and all are compared with the `baseline` column.
+        """
+        model, table = self._fitted(), self._table(_as_path(X))
+        y = model.task.target if y is None else y
+        labels = table.find(y) if isinstance(y, str) else labels_of(y, table)
+        weights = table.find(sample_weight) if isinstance(sample_weight, str) else weights_of(sample_weight, table)
+        models = {"this model": model} | {name: other._fitted() for name, other in (against or {}).items()}
+        return evaluate(models, table, Target(labels, weights), base_rate, baseline, by)
+
+    def drift(self, X: Any, ignore: Sequence[str] = ()) -> Drift:
+        """Whether these rows still look like the training rows. It needs no labels."""
+        return check_drift(self._fitted(), self._table(_as_path(X)), _names(ignore))
+
+    def to_onnx(self, path: str | os.PathLike[str]) -> None:
+        """Write one ONNX file, with the preprocessing, the calibration and the threshold."""
+        with needs_extra("onnx"):
+            from rarefind.export.graph import write_onnx
+        write_onnx(self._fitted(), path)
+
+    def serve(self, host: str = "127.0.0.1", port: int = 8000, *, token: str | None = None, lang: str = "en") -> None:
+        """Score rows over HTTP until Ctrl-C, as `rarefind serve` does."""
+        with needs_extra("serve"):
+            from rarefind.serve.run import run_server
+            from rarefind.serve.scorer import RowScorer
+        run_server(RowScorer(self._fitted()), host, port, token, print, lang)
 
     def set_threshold(self, goal: str | float) -> Self:
         """Follow another goal, in any form that `threshold` takes, with no retraining."""
@@ -183,10 +251,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def report(self, path: str | os.PathLike[str] | None = None, *, lang: str = "en") -> Page:
         """The training report, as HTML that a notebook displays. With a path, it is written there too."""
-        page = Page(results_page(Training.stored(self._fitted().summary), lang))
-        if path is not None:
-            write_page(page, path)
-        return page
+        return self._fitted().provenance.report.report(path, lang=lang)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, which `rarefind.load` and the command line both read."""
@@ -197,32 +262,48 @@ class Classifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _job(self) -> Job:
-        changes = {key: getattr(self, name) for name, key in SETTINGS.items() if getattr(self, name) is not None}
+    def _job(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Table, Job]:
         state = self.random_state
         if isinstance(state, np.random.RandomState):
             state = state.randint(2**31)
-        return Job(
-            recipe=load_recipe(self.recipe, self.effort).with_settings({**(self.settings or {}), **changes}),
-            seed=int(np.random.default_rng().integers(2**31) if state is None else state),
-            goal=Goal.parse(self.threshold),
-            positive=self.positive,
-            base_rate=self.base_rate,
-            types=self.types or {},
-            time=self.time,
-            group=self.group,
-            set_aside_leaks=False,
-            device=self.device,
+        seed = int(np.random.default_rng().integers(2**31) if state is None else state)
+        recipe = load_recipe(self.recipe, self.effort).with_settings(self._settings())
+        table = _table_of(_as_path(X), [y] if isinstance(y, str) else [])
+        labels = None if isinstance(y, str) else labels_of(y, table)
+        task = Task(
+            y if labels is None else labels.name,
+            self.positive,
+            self.base_rate,
+            Goal.parse(self.threshold),
+            self.weight if sample_weight is None else None,
+            self.time,
+            self.group,
+            _names(self.use),
+            _names(self.drop),
+            _names(self.keep),
+            dict(self.types or {}),
         )
+        return table, Job(task, recipe, seed, self.device, (), labels, weights_of(sample_weight, table))
+
+    def _settings(self) -> dict[str, Any]:
+        changes = {key: getattr(self, name) for name, key in SETTINGS.items() if getattr(self, name) is not None}
+        return {**(self.settings or {}), **changes}
+
+    def _fit(self, table: Table, job: Job) -> Self:
+        trained = train(table, job)
+        self._adopt(trained.model)
+        self.held_out_ = trained.held_out()
+        self._warn(WARNED_OF)
+        return self
 
     def _warn(self, codes: Sequence[str]) -> None:
         for check in self.checks_:
             if check["code"] in codes:
                 warnings.warn(f"[{check['code']}] {check['message']}", stacklevel=3)
 
-    def _table(self, X: Any) -> Any:
-        table = table_of(X)
-        if not self.model_.named:
+    def _table(self, X: Any) -> Table:
+        table = _table_of(X, [column.name for column in self._fitted().inputs])
+        if not self.model_.scorer.named:
             # Fitted on an array, so a frame's columns count by position too.
             for part in (table, *table.parts):
                 part.named = False
@@ -235,64 +316,66 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _adopt(self, model: Model) -> None:
         self.model_ = model
-        mixed = len({type(label) for label in model.labels.values}) > 1
-        self.classes_ = np.array(model.labels.values, object if mixed else None)
+        mixed = len({type(label) for label in model.decision.labels.values}) > 1
+        self.classes_ = np.array(model.decision.labels.values, object if mixed else None)
         self.n_features_in_ = len(model.columns)
         self.__dict__.pop("feature_names_in_", None)
-        if model.named:
+        if model.scorer.named:
             self.feature_names_in_ = np.array([column.name for column in model.columns], object)
-        self.threshold_ = model.threshold
-        self.summary_ = model.summary
+        self.threshold_ = model.decision.threshold
+        self.feature_importances_ = np.array(
+            [model.reference.importance.get(column.name, 0) for column in model.columns]
+        )
+        self.summary_ = asdict(model.provenance.report)
         self.columns_, self.metrics_, self.history_, self.checks_ = (
-            model.summary[key] for key in ("columns", "metrics", "history", "checks")
+            self.summary_[key] for key in ("columns", "metrics", "history", "checks")
         )
 
 
 def load(path: str | os.PathLike[str]) -> Classifier:
     """Open a model file, from `Classifier.save` or from `rarefind train`."""
     model = load_model(path)
-    seed, time, group = (model.summary[key] for key in ("seed", "time", "group"))
-    classifier = Classifier(model.recipe, threshold=str(model.goal), time=time, group=group, random_state=seed)
+    classifier = _unfitted(model)
     classifier._adopt(model)
     return classifier
 
 
-def _labels(y: Any) -> pl.Series:
-    if y is None:
-        raise RarefindError("Classifier requires y to be passed, but the target y is None.")
-    name = getattr(y, "name", None)
-    if not isinstance(y, pl.Series) and getattr(y, "ndim", None) != 1:
-        y = np.array(y, object) if isinstance(y, list | tuple) else np.asarray(y)
-        if y.ndim == 2 and y.shape[1] == 1:
-            warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, 3)
-            y = y[:, 0]
-        if y.ndim != 1:
-            raise RarefindError(f"y should be a 1d array with one label per row, not of shape {y.shape}.")
-    labels = series_of(y)
-    if labels.dtype.is_float() and labels.is_infinite().any():
-        raise RarefindError("Input y contains infinity, which cannot be a label.")
-    return labels.alias(name if isinstance(name, str) and name else "y")
+def compare(
+    X: Any,
+    y: Any,
+    recipes: Sequence[str] = (),
+    *,
+    vary: Mapping[str, Sequence[Any]] | None = None,
+    seeds: int = 3,
+    sample_weight: Any = None,
+    **parameters: Any,
+) -> Comparison:
+    """Train each recipe, at each combination of the `vary` settings, on the same rows and seeds.
+
+    The first is the baseline. `parameters` are those of `Classifier`, and apply to all.
+    """
+    shared = Classifier(**parameters)
+    named = variants(_names(recipes) or [cast(str, shared.recipe)], vary or {}, shared._settings(), shared.effort)
+    return compare_recipes(*shared._job(X, y, sample_weight), named, seeds)
 
 
-def _weights(sample_weight: Any, rows: int) -> np.ndarray | None:
-    if sample_weight is None:
-        return None
-    weights = np.asarray(sample_weight, np.float64)
-    if weights.shape not in ((), (rows,)):
-        raise RarefindError(f"sample_weight needs one value for each of {rows} rows, and has shape {weights.shape}.")
-    return np.broadcast_to(weights, rows).copy()
+def _unfitted(model: Model) -> Classifier:
+    """With the parameters that would train this model again."""
+    task, provenance = model.next_task, model.provenance
+    parameters = {
+        name: value for name, value in vars(task).items() if name not in ("target", "goal") and value not in ((), {})
+    }
+    return Classifier(provenance.recipe, threshold=str(task.goal), random_state=provenance.seed, **parameters)
 
 
-def _single_row(X: Any) -> Mapping[str, Any] | None:
-    """X as one row of named values, if it is one: a frame's machinery costs more than scoring it."""
-    if isinstance(X, list) and len(X) == 1:
-        X = X[0]
-    elif isinstance(X, pl.DataFrame) and X.height == 1:
-        X = X.row(0, named=True)
-    elif hasattr(X, "iloc") and X.ndim == 2 and len(X) == 1:
-        row = dict(zip(X.columns.tolist(), X.to_numpy(object)[0].tolist(), strict=True))
-        return row if set(map(type, row.values())) <= PLAIN_VALUES else None
-    if not isinstance(X, Mapping):
-        return None
-    plain = set(map(type, X.values())) <= PLAIN_VALUES
-    return X if plain or all(np.ndim(value) == 0 for value in X.values()) else None
+def _as_path(X: Any) -> Any:
+    """Not for the methods that score: there a string is likelier a text that someone forgot to put in a list."""
+    return Path(X) if isinstance(X, str) else X
+
+
+def _table_of(X: Any, expect: Sequence[str]) -> Table:
+    return open_table(X, expect) if isinstance(X, os.PathLike) else table_of(X)
+
+
+def _names(names: Sequence[str] | None) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(() if names is None else names)

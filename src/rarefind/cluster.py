@@ -12,8 +12,8 @@ from typing import Any
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
-from rarefind.data.target import Mapper
 from rarefind.errors import RarefindError, needs_extra
+from rarefind.parallel import mapping_with
 
 LOCAL = "local"
 TASKS_PER_CPU = 2  # One runs while the other's result waits its turn.
@@ -21,7 +21,7 @@ CONNECT_SECONDS = 5
 
 
 @contextmanager
-def connect(address: str) -> Iterator[Mapper]:
+def connect(address: str) -> Iterator[None]:
     """`address` is a head node's HOST:PORT, `auto` for the cluster that this machine is in, or `local` to start one."""
     # Under `uv run`, Ray would upload the working folder, data and all.
     os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
@@ -41,7 +41,8 @@ def connect(address: str) -> Iterator[Mapper]:
                 ray.init(address, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
         except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
             raise RarefindError(f"Cannot use the Ray cluster {address!r}: {error}") from error
-        yield _map
+        stack.enter_context(mapping_with(_map))
+        yield
 
 
 @contextmanager

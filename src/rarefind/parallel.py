@@ -1,18 +1,22 @@
 """Threads for array work. NumPy, Polars and JAX release the GIL, and a thread, unlike a fork, is safe with them."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from functools import cache
 from threading import current_thread
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 WORKER = "rarefind-worker"
+# An ordered `map`. Inside `cluster.connect` it runs its function on other machines.
+Mapper = Callable[[Callable[..., Any], Iterable[Any]], Iterable[Any]]
+mapper: ContextVar[Mapper] = ContextVar("mapper", default=map)
 
 
 def cores() -> int:
@@ -41,3 +45,12 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
             return list(pool.map(function, work))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def mapping_with(other: Mapper) -> Iterator[None]:
+    token = mapper.set(other)
+    try:
+        yield
+    finally:
+        mapper.reset(token)

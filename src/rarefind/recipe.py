@@ -63,6 +63,7 @@ class Optimizer(Settings):
 class Sampling(Settings):
     rows: Count = Field(100_000, description="rows kept of a class that has more; 0 keeps every row")
     balance: float = Field(0, ge=0, le=1, description="class mix of the batches: 0 the file's own, 1 equal")
+    most_ratio: float = Field(44, ge=0, description="most rows of the largest class in a batch per other row; 0 any")
 
 
 class Split(Settings):
@@ -75,6 +76,7 @@ class Split(Settings):
 class Stopping(Settings):
     metric: Literal["ap", "loss"] = Field("ap", description="held-out measure that picks the epoch to keep")
     patience: Count | Auto = Field("auto", description="epochs without a gain before it stops; 0 never stops early")
+    rows: PositiveInt = Field(30_000, description="most held-out rows scored after each epoch")
     min_gain: float = Field(5e-4, ge=0, description="a smaller gain does not renew the patience")
 
 
@@ -92,6 +94,9 @@ class Recipe(Settings):
     activation: Literal["relu", "silu", "tanh"] = Field("silu", description="after each hidden layer")
     dropout: Share = Field(0.2, description="share of each hidden layer's units dropped in training")
     initializer: Literal["glorot", "he", "truncated_normal"] = Field("glorot", description="first weights")
+    prior_bias: bool = Field(True, description="start the output's bias at the class mix, or else at zero")
+    cascade: Share = Field(0.05, description="scores under this share of the rarest rate use one network; 0 never")
+    raw_figures: bool = Field(False, description="also report the last epoch at its raw arg-max, as Keras does")
     batch_size: PositiveInt | Auto = Field("auto", description="rows per step")
     epochs: PositiveInt = Field(100, description="most epochs")
     steps_per_epoch: PositiveInt | Literal["auto", "all"] = Field(
@@ -118,6 +123,10 @@ class Recipe(Settings):
             return Recipe.model_validate(values)
         except ValidationError as error:
             raise RarefindError(_explain(error, list(keys))) from None
+
+    def to_settings(self) -> dict[str, Any]:
+        """Every setting, by its dotted key."""
+        return {key: value for key, (value, _) in _fields(self)}
 
     def to_toml(self) -> str:
         lines, current = [], ""

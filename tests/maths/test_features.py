@@ -10,7 +10,7 @@ from rarefind.features.backend import NUMPY, Index
 from rarefind.features.dates import date_parts
 from rarefind.features.hashing import Alphabet, hash_values
 from rarefind.features.ngrams import Ngrams
-from rarefind.features.rates import Cross
+from rarefind.features.target_encoding import TargetEncoding
 
 LETTERS = string.ascii_lowercase[:6] + "012 ?éж返金"
 texts = st.text(LETTERS, max_size=30)
@@ -64,7 +64,7 @@ def test_a_missing_date_has_missing_parts():
 
 
 def rates(slots, y, folds):
-    return Cross.fit((0,), (7,), [slots], y[None], np.ones(len(y)), folds)
+    return TargetEncoding.fit((0,), (7,), [slots], y[None], np.ones(len(y)), folds)
 
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.booleans(), st.integers(0, 2)), min_size=2, max_size=60), st.randoms())

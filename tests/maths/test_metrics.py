@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from rarefind.metrics.curves import curve
-from rarefind.metrics.scores import Scored, measure
+from rarefind.metrics.scores import Scored, compute_metrics
 
 
 @st.composite
@@ -21,7 +21,7 @@ def scored_rows(draw):
 
 
 def figures(scored):
-    return measure(scored, scored.probabilities.argmax(1), range(1, scored.probabilities.shape[1]))
+    return compute_metrics(scored, scored.probabilities.argmax(1), range(1, scored.probabilities.shape[1]))
 
 
 @given(scored_rows())

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rarefind.arrays import draw, thin
+from rarefind.arrays import draw, priority_sample
 
 weights = st.lists(st.floats(0.2, 20), min_size=1, max_size=12).map(np.array)
 REPEATS = 600
@@ -25,7 +25,7 @@ def test_a_row_of_no_weight_is_never_drawn():
 def test_thinned_rows_stand_for_all_rows_on_average(priority, size):
     rng, totals = np.random.default_rng(0), np.zeros((REPEATS, len(priority)))
     for total in totals:
-        kept, stands_for = thin(rng, priority, size)
+        kept, stands_for = priority_sample(rng, priority, size)
         total[kept] = stands_for
     assert ((totals > 0).sum(1) == min(size, len(priority))).all()
     # Priority sampling bounds a row's variance by the total over its own priority, divided by the size less one.

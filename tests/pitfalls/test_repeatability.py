@@ -48,7 +48,7 @@ def test_fitting_leaves_the_callers_random_state_and_data_alone():
 
 
 def test_a_row_scores_the_same_alone_in_a_batch_and_after_loading(payments, payments_model, tmp_path):
-    assert payments_model.model_.recipe.dropout > 0
+    assert payments_model.model_.provenance.recipe.dropout > 0
     payments_model.save(tmp_path / "before")
     loaded = rarefind.load(tmp_path / "before")
     rows = pl.concat([payments.filter(label="fraud").head(10), payments.head(990)])

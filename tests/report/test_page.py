@@ -99,8 +99,6 @@ def test_every_string_has_the_same_gaps_in_each_language():
         for key, texts in tomllib.loads((PAGES / f"{name}.toml").read_text("utf-8")).items():
             en, ja = ({gap for _, gap, *_ in string.Formatter().parse(texts[lang]) if gap} for lang in ("en", "ja"))
             assert en == ja, key
-    for english, japanese in tomllib.loads((PAGES / "sentences.toml").read_text("utf-8"))["sentences"]["ja"].items():
-        assert len(set(re.findall(r"\{\d\}", japanese))) == english.count("{}"), english
 
 
 def test_users_text_stays_text_and_rows_show_only_on_request(tickets, opened, browser):

@@ -3,6 +3,7 @@ from typing import Annotated
 from typer import Option
 
 from rarefind.cli import options
+from rarefind.task import Task
 
 
 def compare(
@@ -39,46 +40,23 @@ def compare(
       rarefind compare payments.csv --target is_fraud --recipe fraud-plain --recipe fraud-focal
       rarefind compare payments.csv --target is_fraud --vary loss.gamma=0,1,2
     """
-    from rarefind.cli.console import progress_bar, say, show
-    from rarefind.cli.spread import workers_at
-    from rarefind.data.table import open_table
-    from rarefind.data.target import Target
-    from rarefind.decide.goal import Goal
-    from rarefind.pipeline.compare import compare as compare_recipes
-    from rarefind.pipeline.job import Job
-    from rarefind.pipeline.variants import variants
+    from rarefind.cli.console import conclude, working
+    from rarefind.io.open import open_table
     from rarefind.recipe import parse_setting
-    from rarefind.report.comparison import comparison_page, render_comparison
-    from rarefind.report.html import write_page
-    from rarefind.report.summary import to_json
-    from rarefind.report.wording import check_language
+    from rarefind.report.comparison import render_comparison
+    from rarefind.training.compare import compare as compare_recipes
+    from rarefind.training.job import Job
+    from rarefind.training.variants import parse_sweeps, variants
 
-    recipes = variants(recipe or [], vary or [], dict(map(parse_setting, settings or [])), effort)
-    check_language(lang)
+    recipes = variants(recipe or [], parse_sweeps(vary or []), dict(map(parse_setting, settings or [])), effort)
+    roles = {"weight": weight, "time": time, "group": group, "use": use, "drop": drop, "keep": keep}
+    task = options.task_of(Task(target), threshold, types, positive=positive, base_rate=base_rate, **roles)
     report = report or options.free_name("comparison", ".html")
     options.check_output(report, [data, *(recipe or [])])
     table = open_table(data, [target])
-    labels = Target(table.find(target), weight and table.find(weight))
-
-    with workers_at(cluster) as workers, progress_bar() as progress:
+    with working(cluster):
         if cluster is None:
             options.load_jax_meanwhile()
-        job = Job(
-            seed=seed,
-            goal=Goal.parse(threshold),
-            positive=positive,
-            base_rate=base_rate,
-            time=time,
-            group=group,
-            device=device,
-            mapper=workers.over(table),
-            progress=progress,
-            **options.column_choices(use, drop, keep, types),
-        )
-        summary = compare_recipes(table, labels, job, recipes, seeds, workers.mapper)
-    write_page(comparison_page(summary, lang), report)
-    if as_json:
-        print(to_json(summary, report=str(report)))
-    else:
-        show(render_comparison(summary))
-        say(f"The curves are in {report}.")
+        summary = compare_recipes(table, Job(task, seed=seed, device=device), recipes, seeds)
+    summary.report(report, lang=lang)
+    conclude(summary, render_comparison(summary), as_json, f"The curves are in {report}.", report=report)

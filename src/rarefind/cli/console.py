@@ -1,14 +1,17 @@
 """Results go to standard output, and everything else to standard error, so that a pipe gets only results."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 
 from rich.console import Console, RenderableType
 from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bar
 
-from rarefind.pipeline.job import Progress
+from rarefind.cluster import connect
+from rarefind.progress import listening
 from rarefind.report.terminal import plain
+from rarefind.results.base import Result
 
 
 def show(result: RenderableType) -> None:
@@ -20,15 +23,27 @@ def say(message: str, style: str = "") -> None:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Progress]:
+def working(cluster: str | None = None) -> Iterator[None]:
+    """Around a job: a progress bar, and the cluster to run on. A local cluster forks, so enter before any thread."""
     console = Console(stderr=True)
     columns = (SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn())
-    with Bar(*columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Starting", total=None)
+    bar = Bar(*columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal)
+    task = bar.add_task("Working", total=None)
 
-        def update(stage: str, done: int, total: int | None) -> None:
-            bar.tasks[0].total = total
-            count = f" {done:,} of {total:,}" if total else f" {done:,}" if done else ""
-            bar.update(task, description=stage + count, completed=done)
+    def update(stage: str, done: int, total: int | None) -> None:
+        bar.tasks[0].total = total
+        count = f" {done:,} of {total:,}" if total else f" {done:,}" if done else ""
+        bar.update(task, description=stage + count, completed=done)
 
-        yield update
+    with nullcontext() if cluster is None else connect(cluster), bar, listening(update):
+        yield
+
+
+def conclude(result: Result, rendered: RenderableType, as_json: bool, message: str, **paths: Path) -> None:
+    """The result as JSON with the paths that were written, or else for a person, with a closing message."""
+    if as_json:
+        print(result.to_json(**{key: str(path) for key, path in paths.items()}))
+    else:
+        show(rendered)
+        for line in message.split("\n"):
+            say(line)

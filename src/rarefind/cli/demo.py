@@ -21,9 +21,9 @@ def demo(
       rarefind demo
     """
     from rarefind.cli.console import say
-    from rarefind.data.simulate import simulated_payments
-    from rarefind.data.write import write_table
     from rarefind.errors import RarefindError
+    from rarefind.io.write import write_table
+    from rarefind.simulate import simulated_payments
 
     folder = out or options.free_name("rarefind-demo", "")
     try:

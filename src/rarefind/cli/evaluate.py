@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from rarefind.cli import options
+from rarefind.errors import RarefindError
 
 
 def evaluate(
@@ -32,36 +33,26 @@ def evaluate(
       rarefind evaluate fraud.rarefind march.csv
       rarefind evaluate old.rarefind new.rarefind march.csv --baseline rule_score --by country
     """
-    from rarefind.cli.console import progress_bar, say, show
-    from rarefind.cli.spread import workers_at
-    from rarefind.data.table import open_table
-    from rarefind.data.target import Target
-    from rarefind.errors import RarefindError
+    from rarefind.cli.console import conclude, working
+    from rarefind.evaluation.evaluate import evaluate as evaluate_models
+    from rarefind.io.open import open_table
     from rarefind.model.file import load_model
-    from rarefind.pipeline.evaluate import assess
-    from rarefind.pipeline.held_out import cells_of_mistakes
-    from rarefind.report.html import write_page
     from rarefind.report.results import results_page
-    from rarefind.report.summary import to_json
-    from rarefind.report.terminal import render_assessment
-    from rarefind.report.wording import check_language
+    from rarefind.report.terminal import render_model_comparison
+    from rarefind.results.base import write_page
+    from rarefind.sampling.target import Target
+    from rarefind.training.held_out import cells_of_mistakes
 
-    check_language(lang)
     if len(set(models)) < len(models):
         raise RarefindError("One model is named twice. Name each once.")
     out = out or options.free_name("evaluation", ".html", ".rarefind")
     options.check_output(out, [*models, data])
     fitted = {str(path): load_model(path) for path in models}
     first = fitted[str(models[0])]
-    table = open_table(data, [first.target])
-    target = Target(table.find(first.target), weight and table.find(weight))
-    with workers_at(cluster) as workers, progress_bar() as progress:
-        progress("Scoring", 0, None)
-        summary = assess(fitted, table, target, base_rate, baseline, by, workers.over(table))
+    table = open_table(data, [first.task.target])
+    target = Target(table.find(first.task.target), weight and table.find(weight))
+    with working(cluster):
+        summary = evaluate_models(fitted, table, target, base_rate, baseline, by)
         contents = cells_of_mistakes(first, table, summary.mistakes) if show_rows else None
     write_page(results_page(summary, lang, contents), out)
-    if as_json:
-        print(to_json(summary, report=str(out)))
-    else:
-        show(render_assessment(summary))
-        say(f"Wrote the report to {out}.")
+    conclude(summary, render_model_comparison(summary), as_json, f"Wrote the report to {out}.", report=out)

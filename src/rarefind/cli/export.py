@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from rarefind.cli import options
+from rarefind.errors import needs_extra
 
 
 def export(
@@ -16,21 +17,18 @@ def export(
     Example:
       rarefind export fraud.rarefind --out fraud.onnx
     """
-    from rarefind.cli.console import progress_bar, say
-    from rarefind.errors import needs_extra
-    from rarefind.files import replacing
+    from rarefind.cli.console import say, working
     from rarefind.model.file import load_model
 
     with needs_extra("onnx"):
-        from rarefind.export.graph import input_names, to_onnx
+        from rarefind.export.graph import input_names, write_onnx
 
     out = out or options.free_name(model.stem, ".onnx")
     options.check_output(out, [model])
     fitted = load_model(model)
-    with progress_bar() as progress, replacing(out) as scratch:
-        progress("Exporting", 0, None)
-        scratch.write_bytes(to_onnx(fitted).SerializeToString())
+    with working():
+        write_onnx(fitted, out)
     inputs = (f"{name} ({column.kind})" for name, column in zip(input_names(fitted), fitted.inputs, strict=True))
     say(f"Wrote {out}.")
     say(f"Inputs: {', '.join(inputs)}.")
-    say(f"Outputs: probabilities (of {', '.join(map(str, fitted.labels.values))}) and prediction.")
+    say(f"Outputs: probabilities (of {', '.join(map(str, fitted.decision.labels.values))}) and prediction.")

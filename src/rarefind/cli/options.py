@@ -10,8 +10,10 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from rarefind.decide.goal import FORMS
 from rarefind.errors import RarefindError
+from rarefind.goal import FORMS, Goal
+from rarefind.notes import check_language
+from rarefind.task import Task
 
 SET_BY_JAX = ("TF_CPP_MIN_LOG_LEVEL", "TPU_SKIP_MDS_QUERY")
 
@@ -43,14 +45,14 @@ Cluster = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else.")]
 Page = Annotated[Path | None, Option("--report", "--out", metavar="PAGE", help="The HTML page. [default: a free name]")]
-Lang = Annotated[str, Option(metavar="en|ja", help="The language of the HTML page.")]
+Lang = Annotated[str, Option(metavar="en|ja", callback=check_language, help="The language of the HTML page.")]
 ShowRows = Annotated[bool, Option("--show-rows", help="Put the contents of the likely wrong labels on the page.")]
 GOAL_HELP = f"{FORMS}."
 
 
-def column_choices(use: Use, drop: Drop, keep: Keep, types: Types) -> dict[str, Any]:
-    """These options, as a Job's fields."""
-    return {"use": use or (), "drop": drop or (), "keep": keep or (), "types": _parse_types(types)}
+def task_of(earlier: Task, threshold: str | None, types: Types, **given: Any) -> Task:
+    """`earlier`, with the options that were given."""
+    return earlier.updated(goal=Goal.parse(threshold) if threshold else None, types=_parse_types(types), **given)
 
 
 def _parse_types(assignments: list[str] | None) -> dict[str, str]:
@@ -81,4 +83,4 @@ def load_jax_meanwhile() -> None:
     # JAX would add these as it loads, and adding one while Polars reads the environment crashes the process.
     for name in SET_BY_JAX:
         os.environ.setdefault(name, "1")
-    Thread(target=import_module, args=["rarefind.train.ensemble"]).start()
+    Thread(target=import_module, args=["rarefind.engine.ensemble"]).start()

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from rarefind.atomic import replacing
 from rarefind.cli.options import check_output
 from rarefind.errors import RarefindError
-from rarefind.files import replacing
 from rarefind.model.file import to_bytes
 from rarefind.model.model import Model
 

@@ -1,9 +1,11 @@
+import json
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from rarefind.cli import options
+from rarefind.errors import RarefindError
 
 
 def predict(
@@ -28,19 +30,11 @@ def predict(
       rarefind predict fraud.rarefind new.csv --carry amount --out scores.parquet
       rarefind predict fraud.rarefind new.csv --top 200 --explain --out alerts.csv
     """
-    import json
-    from collections.abc import Iterator
-
-    import polars as pl
-
-    from rarefind.cli.console import progress_bar, say
-    from rarefind.cli.spread import workers_at
-    from rarefind.data.table import open_table
-    from rarefind.data.write import write_table
-    from rarefind.errors import RarefindError
+    from rarefind.cli.console import say, working
+    from rarefind.io.open import open_table
+    from rarefind.io.write import write_table
     from rarefind.model.file import load_model
-    from rarefind.pipeline.dataset import unreadable_notes
-    from rarefind.pipeline.predict import Reading, predictions
+    from rarefind.scoring.predict import predictions
 
     if out:
         options.check_output(out, [model, data])
@@ -48,26 +42,13 @@ def predict(
         raise RarefindError("With --json, standard output holds the summary, so name a file for the scores with --out.")
     fitted = load_model(model)
     table = open_table(data, [column.name for column in fitted.inputs])
-    reading = Reading()
-
-    with workers_at(cluster) as workers, progress_bar() as progress:
-        mapper = workers.over(table)
-
-        def batches() -> Iterator[pl.DataFrame]:
-            done = 0
-            for batch in predictions(fitted, table, carry or (), reading, top, explain, mapper):
-                progress("Rows scored:", done := done + batch.height, None)
-                yield batch
-            if not done:
-                raise RarefindError(f"{table.name} has no rows.")
-
-        rows = write_table(batches(), out)
-    unreadable = reading.unreadable
-    notes = [*table.notes_with(reading.part_notes), *unreadable_notes(unreadable)]
+    with working(cluster):
+        rows = write_table(predictions(fitted, table, carry or (), top, explain), out)
     if as_json:
-        print(json.dumps({"rows": rows, "out": str(out), "unreadable": unreadable, "notes": notes}, ensure_ascii=False))
+        summary = {"rows": rows, "out": str(out), "unreadable": table.unreadable, "notes": table.notes}
+        print(json.dumps(summary, ensure_ascii=False))
         return
-    for note in notes:
+    for note in table.notes:
         say(f"Note: {note}", "dim")
     if out:
         say(f"Wrote {rows:,} rows to {out}.")

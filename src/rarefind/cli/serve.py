@@ -27,7 +27,7 @@ def serve(
 
     with needs_extra("serve"):
         from rarefind.serve.run import run_server
-        from rarefind.serve.scorer import Scorer
+        from rarefind.serve.scorer import RowScorer
 
-    scorer = Scorer(load_model(model))
+    scorer = RowScorer(load_model(model))
     run_server(scorer, host, port, token, lambda url: say(f"Serving {model} at {url} (Ctrl-C stops it)."), lang)

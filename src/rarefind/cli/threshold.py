@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from rarefind.cli import options
+from rarefind.goal import Goal
 
 
 def threshold(
@@ -22,22 +23,16 @@ def threshold(
       rarefind threshold fraud.rarefind precision=0.9 --out fraud.rarefind
       rarefind threshold fraud.rarefind cost=amount,5
     """
-    from rarefind.cli.console import say, show
+    from rarefind.cli.console import conclude
     from rarefind.cli.outputs import report_path, save_with_report
-    from rarefind.decide.goal import Goal
     from rarefind.model.file import load_model
-    from rarefind.pipeline.threshold import with_goal
-    from rarefind.report.results import results_page
-    from rarefind.report.summary import Training, to_json
     from rarefind.report.terminal import render_evaluation
+    from rarefind.training.threshold import with_goal
 
     changed = with_goal(load_model(model), Goal.parse(goal))
     out = out or options.free_name(str(model.with_suffix("")), ".rarefind", ".html", model.suffix)
     report = report_path(out, [] if out.resolve() == model.resolve() else [model])
-    summary = Training.stored(changed.summary)
-    save_with_report(changed, out, results_page(summary, lang), report)
-    if as_json:
-        print(to_json(summary, model=str(out), report=str(report)))
-    else:
-        show(render_evaluation(summary))
-        say(f"Saved the model with its new threshold as {out}, and its report as {report}.")
+    summary = changed.provenance.report
+    save_with_report(changed, out, summary.report(lang=lang), report)
+    message = f"Saved the model with its new threshold as {out}, and its report as {report}."
+    conclude(summary, render_evaluation(summary), as_json, message, model=out, report=report)

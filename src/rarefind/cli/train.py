@@ -1,9 +1,12 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from rarefind.cli import options
+from rarefind.errors import RarefindError
+from rarefind.task import Task
 
 
 def train(
@@ -42,79 +45,47 @@ def train(
       rarefind train tweets.csv --target sentiment --use text --out tweets.rarefind
       rarefind train payments.csv --target is_fraud --time date --threshold precision=0.9
     """
-    from dataclasses import replace
-
-    from rarefind.cli.console import progress_bar, say, show
+    from rarefind.cli.console import conclude, working
     from rarefind.cli.outputs import report_path, save_with_report
-    from rarefind.cli.spread import workers_at
-    from rarefind.data.table import open_table
-    from rarefind.data.target import Target
-    from rarefind.data.write import check_format, write_table
-    from rarefind.decide.goal import Goal
-    from rarefind.errors import RarefindError
+    from rarefind.evaluation.evaluate import as_test
+    from rarefind.io.open import open_table
+    from rarefind.io.write import check_format, write_table
     from rarefind.model.file import load_model
-    from rarefind.pipeline.evaluate import evaluate
-    from rarefind.pipeline.held_out import cells_of_mistakes, held_out_scores
-    from rarefind.pipeline.job import Job
-    from rarefind.pipeline.train import train as train_model
     from rarefind.recipe import load_recipe, parse_setting
     from rarefind.report.results import results_page
-    from rarefind.report.summary import to_json
     from rarefind.report.terminal import render_training
-    from rarefind.report.wording import check_language
+    from rarefind.training.held_out import cells_of_mistakes
+    from rarefind.training.job import Job
+    from rarefind.training.train import train as train_model
 
-    check_language(lang)
     earlier = load_model(like) if like else None
-    if earlier:
-        target, time, group = (
-            target or earlier.target,
-            time or earlier.summary["time"],
-            group or earlier.summary["group"],
-        )
-    if target is None:
+    if not (target or earlier):
         raise RarefindError("Name the column of labels with --target.")
-    changes = dict(map(parse_setting, settings or [])) | ({"features.encoder": encoder} if encoder else {})
-    if earlier and positive is None and earlier.rule.positive is not None:
-        positive = str(earlier.labels.values[earlier.rule.positive])
-    job = Job(
-        recipe=load_recipe(recipe or (earlier.recipe if earlier else "default"), effort).with_settings(changes),
-        seed=seed,
-        goal=Goal.parse(threshold) if threshold else earlier.goal if earlier else Goal(),
-        positive=positive,
-        base_rate=base_rate,
-        like=earlier.columns if earlier else (),
-        time=time,
-        group=group,
-        device=device,
-        **options.column_choices(use, drop, keep, types),
+    roles = {"target": target, "weight": weight, "time": time, "group": group, "use": use, "drop": drop, "keep": keep}
+    task = options.task_of(
+        earlier.next_task if earlier else Task(""), threshold, types, positive=positive, base_rate=base_rate, **roles
     )
+    changes = dict(map(parse_setting, settings or [])) | ({"features.encoder": encoder} if encoder else {})
+    base = load_recipe(recipe or (earlier.provenance.recipe if earlier else "default"), effort)
+    job = Job(task, base.with_settings(changes), seed, device, earlier.columns if earlier else ())
     out = out or options.free_name("model", ".rarefind", ".html")
     report = report_path(out, [data, test, recipe], [held_out])
     if held_out:
         check_format(held_out)
-    table = open_table(data, [target])
-    labels = Target(table.find(target), weight and table.find(weight))
-    test_table = open_table(test, [target]) if test else None
 
-    with workers_at(cluster) as workers, progress_bar() as progress:
+    table = open_table(data, [task.target])
+    test_table = open_table(test, [task.target]) if test else None
+    with working(cluster):
         options.load_jax_meanwhile()
-        trained = train_model(table, labels, replace(job, mapper=workers.over(table), progress=progress))
-        summary = trained.summary
-        if test_table:
-            progress("Judging on the test file", 0, None)
-            test_weights = weight if weight and test_table.has(weight) else None
-            judged = evaluate(
-                trained.model, test_table, Target(target, test_weights), base_rate, workers.over(test_table)
-            )
-            summary = replace(summary, test=judged)
+        trained = train_model(table, job)
+        summary = replace(
+            trained.model.provenance.report, test=as_test(trained.model, test_table) if test_table else None
+        )
         contents = cells_of_mistakes(trained.model, table, summary.mistakes) if show_rows else None
     page = results_page(summary, lang, contents)
     if held_out:
-        write_table([held_out_scores(trained)], held_out)
+        write_table([trained.held_out()], held_out)
     save_with_report(trained.model, out, page, report)
-    if as_json:
-        print(to_json(summary, model=str(out), report=str(report)))
-    else:
-        show(render_training(summary))
-        say(f"Saved the model as {out}, and its report as {report}.")
-        say(f"To score new rows: rarefind predict {out} NEW.csv --out scores.csv")
+    message = f"Saved the model as {out}, and its report as {report}.\n"
+    message += f"To score new rows: rarefind predict {out} NEW.csv --out scores.csv"
+    conclude(summary, render_training(summary), as_json, message, model=out, report=report)

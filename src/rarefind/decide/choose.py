@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rarefind.decide.costs import as_costs
-from rarefind.decide.goal import Goal
 from rarefind.decide.rule import Rule
 from rarefind.errors import RarefindError
+from rarefind.goal import Goal
 from rarefind.metrics.curves import Curve, Ranking, curve
 from rarefind.metrics.scores import Scored, confusion
+from rarefind.notes import Note
 
 # A precision measured on fewer alerts than this is luck.
 FEWEST_ALERTS = 5
@@ -18,7 +19,7 @@ FEWEST_ALERTS = 5
 @dataclass(frozen=True)
 class Choice:
     rule: Rule
-    shortfall: str = ""  # why the goal was not met, if it was not
+    shortfall: Note | None = None  # why the goal was not met, if it was not
 
 
 def check_goal(goal: Goal, classes: int) -> None:
@@ -42,11 +43,11 @@ def choose_rule(goal: Goal, scored: Scored, rare: list[int], miss_costs: np.ndar
     ranking = Ranking(truth, scored.probabilities[:, positive])
     ranked = ranking.curve(scored.weight)
     if not ranked.defined:
-        return Choice(Rule.at(0.5, positive), "Too few rows were held out to choose a threshold, so it is 0.5.")
+        return Choice(Rule.at(0.5, positive), Note("too-few-for-threshold"))
     if goal.kind == "f1":
         return Choice(Rule.at(_best_f1(ranked), positive))
 
-    shortfall = ""
+    shortfall = None
     if goal.kind == "precision":
         last, shortfall = _widest_at_precision(goal.value, ranked, ranking.curve(np.maximum(scored.count, 1)))
     elif goal.kind == "recall":
@@ -54,19 +55,14 @@ def choose_rule(goal: Goal, scored: Scored, rare: list[int], miss_costs: np.ndar
     elif goal.kind == "top":
         last = int(np.searchsorted(ranked.alerts, goal.value * ranked.alerts[-1] * (1 + 1e-12), side="right")) - 1
         if last < 0:
-            last, shortfall = (
-                0,
-                f"The budget is below the fewest alerts possible, {ranked.alerts[0] / ranked.alerts[-1]:.3%}.",
-            )
+            last, shortfall = (0, Note("budget-too-small", share=ranked.alerts[0] / ranked.alerts[-1]))
     else:
         each = goal.miss if miss_costs is None else as_costs(miss_costs)
         priced = ranking.curve(scored.weight * np.where(truth, each, goal.value))
         saved = np.r_[0, priced.hits - priced.false_alarms]
         last = int(saved.argmax()) - 1
         if last < 0:
-            return Choice(
-                Rule.at(1, positive), "At these costs every alert costs more than it saves, so none is raised."
-            )
+            return Choice(Rule.at(1, positive), Note("alerts-cost-too-much"))
     return Choice(Rule.at(_just_below(ranked, last), positive), shortfall)
 
 
@@ -92,21 +88,21 @@ def _best_f1(ranked: Curve) -> float:
     return float(np.exp(-np.logaddexp(0, -grid[peak[len(peak) // 2]])))
 
 
-def _widest_at_precision(precision: float, ranked: Curve, observed: Curve) -> tuple[int, str]:
+def _widest_at_precision(precision: float, ranked: Curve, observed: Curve) -> tuple[int, Note | None]:
     enough = observed.alerts >= min(FEWEST_ALERTS, observed.alerts[-1])
     reached = np.flatnonzero(enough & (ranked.precision >= precision - 1e-12))
     if len(reached):
         # Past the last hit, more alerts add only false ones.
-        return int(reached[np.argmax(ranked.hits[reached])]), ""
+        return int(reached[np.argmax(ranked.hits[reached])]), None
     best = int(np.argmax(np.where(enough, ranked.precision, -1)))
-    return best, f"No threshold reaches a precision of {precision:g}. The highest is {ranked.precision[best]:.3f}."
+    return best, Note("precision-not-reached", goal=precision, highest=ranked.precision[best])
 
 
 def _least_confidence(precision: float, scored: Scored) -> Choice:
     rule = Rule.argmax(scored.probabilities.shape[1])
     right, confidence = rule(scored.probabilities) == scored.y, scored.probabilities.max(1)
     if not len(right):
-        return Choice(rule, "Too few rows were held out to choose when to abstain.")
+        return Choice(rule, Note("too-few-for-abstaining"))
     ranked = curve(right, confidence, scored.weight)
     last, shortfall = _widest_at_precision(precision, ranked, curve(right, confidence, np.maximum(scored.count, 1)))
     return Choice(replace(rule, least_confidence=_just_below(ranked, last)), shortfall)

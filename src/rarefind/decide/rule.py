@@ -1,6 +1,6 @@
 """The one rule that turns probabilities into predictions, in every interface."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -30,15 +30,6 @@ class Rule:
     def at(cls, threshold: float, positive: int) -> "Rule":
         pair = (1 - float(threshold), float(threshold))
         return cls(pair if positive else pair[::-1], (1.0, 1.0), positive=positive)
-
-    def without(self, unwanted: np.ndarray) -> "Rule":
-        """The same rule, but it never predicts the classes marked."""
-        if not unwanted.any():
-            return self
-        if self.positive is not None:
-            return Rule.at(2 if unwanted[self.positive] else 0, self.positive)
-        thresholds, weights = np.where(unwanted, 2, self.thresholds), np.where(unwanted, 1, self.weights)
-        return replace(self, thresholds=tuple(thresholds.tolist()), weights=tuple(weights.tolist()))
 
     def __call__(self, probabilities: Tensor, xp: Any = np) -> Tensor:
         """Class indices, or ABSTAIN."""

@@ -1,6 +1,7 @@
 """The whole graph: a 1-D input per column, then the model's own scoring code, then its rule."""
 
 import json
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from importlib import metadata
@@ -11,12 +12,15 @@ import onnx
 import spox
 from spox.opset.ai.onnx import v21 as op
 
-from rarefind.data.column import Column
+from rarefind.atomic import replacing
+from rarefind.columns.batch import Batch
+from rarefind.columns.column import Column
 from rarefind.errors import RarefindError
 from rarefind.export.backend import OnnxBackend, Weights
 from rarefind.export.strings import Strings
 from rarefind.features.words import Words
 from rarefind.model.model import Model
+from rarefind.model.scorer import Scorer
 
 OUTPUTS = ("probabilities", "prediction")
 # A slice's texts are padded to its longest, and make several n-grams a character, so they go few at a time.
@@ -29,15 +33,17 @@ def to_onnx(model: Model) -> onnx.ModelProto:
     inputs = [ndx.argument(shape=("rows",), dtype=ndx.utf8 if _is_string(c) else ndx.float64) for c in model.inputs]
 
     def score(columns: list[ndx.Array]) -> ndx.Array:
-        typed = {
-            column.name: Strings(values, column.kind == "category") if _is_string(column) else values
-            for column, values in zip(model.inputs, columns, strict=True)
-        }
+        typed = Batch(
+            {
+                column.name: Strings(values, column.kind == "category") if _is_string(column) else values
+                for column, values in zip(model.inputs, columns, strict=True)
+            }
+        )
         return _with_constants(model).probabilities(OnnxBackend(), typed)
 
-    at_once = TEXTS_AT_ONCE if model.encoding.texts else ROWS_AT_ONCE
-    probabilities = _in_slices(score, inputs, at_once, len(model.shares))
-    prediction = ndx.take(ndx.asarray(_labels(model)), model.rule(probabilities, ndx))
+    at_once = TEXTS_AT_ONCE if model.scorer.encoding.texts else ROWS_AT_ONCE
+    probabilities = _in_slices(score, inputs, at_once, len(model.decision.shares))
+    prediction = ndx.take(ndx.asarray(_labels(model)), model.decision.rule(probabilities, ndx))
     graph = spox.build(
         {name: values.unwrap_spox() for name, values in zip(input_names(model), inputs, strict=True)},
         dict(zip(OUTPUTS, (probabilities.unwrap_spox(), prediction.unwrap_spox()), strict=True)),
@@ -46,7 +52,7 @@ def to_onnx(model: Model) -> onnx.ModelProto:
     for output in graph.graph.output:
         output.type.tensor_type.shape.dim[0].dim_param = "rows"
     kinds = dict(zip(input_names(model), (column.kind for column in model.inputs), strict=True))
-    about = {"classes": model.labels.values, "threshold": model.threshold, "columns": kinds}
+    about = {"classes": model.decision.labels.values, "threshold": model.decision.threshold, "columns": kinds}
     onnx.helper.set_model_props(graph, {key: json.dumps(value, ensure_ascii=False) for key, value in about.items()})
     return graph
 
@@ -57,22 +63,24 @@ def input_names(model: Model) -> list[str]:
 
 
 def _check_exportable(model: Model) -> None:
-    if model.encoding.encoder:
+    if model.scorer.encoding.encoder:
         raise RarefindError(
-            f"Cannot export a model with the pretrained encoder {model.encoding.encoder.name}: stock ONNX Runtime "
-            "cannot run its tokenizer. Train without --encoder, or use rarefind serve."
+            f"Cannot export a model with the pretrained encoder {model.scorer.encoding.encoder.name}: stock ONNX "
+            "Runtime cannot run its tokenizer. Train without --encoder, or use rarefind serve."
         )
-    if any(isinstance(vocabulary, Words) for vocabulary in model.encoding.texts.values()):
+    if any(isinstance(vocabulary, Words) for vocabulary in model.scorer.encoding.texts.values()):
         raise RarefindError(
             "Cannot export a model with a classic bag of words: it cleans text with Python's own string rules, which "
             "ONNX lacks. Train with the default recipe, or use rarefind serve."
         )
 
 
-def _with_constants(model: Model) -> Model:
+def _with_constants(model: Model) -> Scorer:
     """The network takes its weights as arrays of the back end that runs it."""
-    constants = [{name: Weights.of(w) for name, w in member.weights.items()} for member in model.members]
-    return replace(model, members=[replace(one, weights=w) for one, w in zip(model.members, constants, strict=True)])
+    constants = [{name: Weights.of(w) for name, w in member.weights.items()} for member in model.scorer.members]
+    return replace(
+        model.scorer, members=[replace(one, weights=w) for one, w in zip(model.scorer.members, constants, strict=True)]
+    )
 
 
 def _is_string(column: Column) -> bool:
@@ -81,8 +89,8 @@ def _is_string(column: Column) -> bool:
 
 def _labels(model: Model) -> np.ndarray:
     """The user's labels, as strings where one tensor type cannot hold them all. ABSTAIN picks the last."""
-    labels = model.labels.values
-    if model.rule.least_confidence or len({type(label) for label in labels}) > 1:
+    labels = model.decision.labels.values
+    if model.decision.rule.least_confidence or len({type(label) for label in labels}) > 1:
         return np.array([*map(str, labels), ""])
     return np.array(labels)
 
@@ -105,3 +113,8 @@ def _in_slices(
 
     [stacked] = op.loop(slices[None].unwrap_spox(), op.const([True]), body=body)
     return ndx.take(ndx.reshape(ndx.asarray(stacked), (-1, classes)), ndx.arange(rows), axis=0)
+
+
+def write_onnx(model: Model, path: str | os.PathLike[str]) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(to_onnx(model).SerializeToString())

@@ -16,7 +16,7 @@ from spox._node import Node, OpType
 from spox._var import _VarInfo
 from spox.opset.ai.onnx import v21 as op
 
-from rarefind.data.cells import NULL_MARKS, WHOLE_WITH_POINT, fold, text_of
+from rarefind.columns.cells import NULL_MARKS, WHOLE_WITH_POINT, fold, text_of
 from rarefind.features.backend import Index
 
 NOTHING, UNKNOWN_BLANK = -1, -2

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rarefind.arrays import Stored, balanced, thin
+from rarefind.arrays import Stored, balanced, priority_sample
 from rarefind.metrics.curves import curve
 
 ABSTAIN = -1
@@ -27,7 +27,7 @@ class Scored:
         """At most `size` rows that give nearly the same figures: rare and doubtful rows are kept first."""
         doubt = 1 - self.probabilities[np.arange(len(self.y)), self.y]
         priority = balanced(self.y, self.weight) + balanced(self.y, self.weight * (doubt + 1e-9))
-        rows, stands_for = thin(np.random.default_rng(0), priority, size)
+        rows, stands_for = priority_sample(np.random.default_rng(0), priority, size)
         kept = self.take(rows)
         return rows, replace(kept, weight=kept.weight * stands_for, count=kept.count * stands_for)
 
@@ -105,7 +105,7 @@ class Outcomes:
         return Outcomes(self.weight * factors[:, None], self.variance * factors[:, None] ** 2, self.surprise * factors)
 
 
-def measure(scored: Scored, predicted: np.ndarray | Outcomes, rare: Sequence[int]) -> Metrics:
+def compute_metrics(scored: Scored, predicted: np.ndarray | Outcomes, rare: Sequence[int]) -> Metrics:
     """All the figures for these predictions. `rare` lists the classes that are sought.
 
     Given the exact outcomes of a large file, `scored` need only be a sample of it, for the ranking figures.

@@ -1,21 +1,22 @@
 """The model file: safetensors, with the rest as JSON in its metadata. Nothing in it is ever run."""
 
+import json
 import os
-from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
-from pydantic import TypeAdapter
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from rarefind.atomic import replacing
 from rarefind.errors import RarefindError
-from rarefind.files import replacing
 from rarefind.model.integrity import Misfit, check_integrity
+from rarefind.model.migration import from_format_1
 from rarefind.model.model import Model
+from rarefind.model.schema import FORMAT, adapter
 
-FORMAT = 1
+READABLE = ("1", "2")
 KEY = "rarefind"
 MOST_HEADER_BYTES = 64 << 20
 
@@ -25,11 +26,6 @@ class _EachOnce(dict[str, np.ndarray]):
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.pop(name)
-
-
-@cache
-def _adapter() -> TypeAdapter[Model]:
-    return TypeAdapter(Model)
 
 
 def _digest(description: str, tensors: dict[str, np.ndarray]) -> str:
@@ -42,7 +38,7 @@ def _digest(description: str, tensors: dict[str, np.ndarray]) -> str:
 
 def to_bytes(model: Model) -> bytes:
     tensors: dict[str, np.ndarray] = {}
-    description = _adapter().dump_json(model, context=tensors).decode()
+    description = adapter().dump_json(model, context=tensors).decode()
     # One entry, because safetensors writes several in no fixed order, and one seed should give one file.
     content = save(tensors, {KEY: f"{FORMAT}\n{_digest(description, tensors)}\n{description}"})
     if _header_is_too_long(content):
@@ -62,16 +58,18 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     name = os.fspath(path)
     entry, tensors = _read(name)
     version, digest, description = [*entry.split("\n", 2), "", ""][:3]
-    if version.isdecimal() and version != str(FORMAT):
+    if version.isdecimal() and version not in READABLE:
         raise RarefindError(
-            f"{name} has model format {version[:9]}, and this rarefind reads format {FORMAT}. Upgrade it."
+            f"{name} has model format {version[:9]}, and this rarefind reads up to format {FORMAT}. Upgrade it."
         )
-    if version != str(FORMAT) or digest != _digest(description, tensors):
+    if version not in READABLE or digest != _digest(description, tensors):
         raise RarefindError(f"{name} is damaged or was edited: its contents do not match its checksum.")
     try:
-        model = _adapter().validate_json(description, context=_EachOnce(tensors))
+        if version == "1":
+            description = json.dumps(from_format_1(json.loads(description)))
+        model = adapter().validate_json(description, context=_EachOnce(tensors))
         check_integrity(model)
-    except (ValueError, LookupError, TypeError, ArithmeticError) as error:
+    except (ValueError, LookupError, TypeError, ArithmeticError, AttributeError, RecursionError) as error:
         what = error if isinstance(error, Misfit) else type(error).__name__
         raise RarefindError(f"{name} is damaged or was edited: its parts do not fit together ({what}).") from error
     return model

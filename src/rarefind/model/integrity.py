@@ -6,15 +6,16 @@ from dataclasses import fields, is_dataclass, replace
 
 import numpy as np
 
-from rarefind.data.limits import MAX_CLASSES, MAX_COLUMNS
-from rarefind.data.schema import parse_row
+from rarefind.columns.parsing import parse_row
 from rarefind.features.backend import NUMPY, Index
-from rarefind.features.columns import Encoding
+from rarefind.features.encoding import Encoding
 from rarefind.features.hashing import Alphabet
 from rarefind.features.ngrams import Ngrams
-from rarefind.model.model import Member, Model
+from rarefind.limits import MAX_CLASSES, MAX_COLUMNS
+from rarefind.model.model import Model
+from rarefind.model.scorer import Member
+from rarefind.network import ACTIVATIONS
 
-SUMMARY_KEYS = {"seed", "time", "group", "columns", "metrics", "history", "checks"}
 # An empty array takes no room in the file, so nothing else bounds its other sides.
 WIDEST_EMPTY = 100_000
 
@@ -29,8 +30,8 @@ def check_integrity(model: Model) -> None:
         _check_part(part)
     _check_decisions(model)
     _check_columns(model)
-    for member in model.members:
-        _check_member(member, model.encoding)
+    for member in model.scorer.members:
+        _check_member(member, model.scorer.encoding)
     _try_a_row(model)
 
 
@@ -42,7 +43,7 @@ def _need(holds: object, part: str) -> None:
 def _parts(whole: object) -> Iterator[object]:
     yield whole
     if is_dataclass(whole):
-        inner = [getattr(whole, field.name) for field in fields(whole) if field.name not in ("summary", "profile")]
+        inner = [getattr(whole, field.name) for field in fields(whole) if field.name != "provenance"]
     else:
         inner = [*whole.values()] if isinstance(whole, dict) else [*whole] if isinstance(whole, list | tuple) else []
     for part in inner:
@@ -69,20 +70,25 @@ def _check_part(part: object) -> None:
 
 
 def _check_decisions(model: Model) -> None:
-    classes, rule, held = len(model.labels.values), model.rule, model.held_out
-    _need(2 <= classes <= MAX_CLASSES and len(set(model.labels.values)) == len(model.shares) == classes, "the classes")
-    _need(model.rare and set(model.rare) < set(range(classes)), "the rare classes")
+    scorer, decision = model.scorer, model.decision
+    classes, rule, held = len(decision.labels.values), decision.rule, decision.held_out
+    _need(
+        2 <= classes <= MAX_CLASSES and len(set(decision.labels.values)) == len(decision.shares) == classes,
+        "the classes",
+    )
+    _need(decision.rare and set(decision.rare) < set(range(classes)), "the rare classes")
     _need(len(rule.thresholds) == len(rule.weights) == classes, "the rule")
     _need(rule.positive is None or classes == 2 and rule.positive in (0, 1), "the rule")
-    _need(all(one.bias.shape == (classes,) for one in (model.calibration, model.blend) if one), "the calibration")
+    _need(all(one.bias.shape == (classes,) for one in (scorer.calibration, scorer.blend) if one), "the calibration")
     _need(_are_places(held.y, classes) and held.probabilities.shape == (len(held.y), classes), "the held-out scores")
     _need(held.weight.shape == held.count.shape == held.y.shape, "the held-out scores")
-    _need(all(len(means) == len(model.costs.edges) + 1 for means in model.costs.means.values()), "the costs")
-    _need(model.summary.keys() >= SUMMARY_KEYS, "the summary")
+    _need(all(len(means) == len(decision.costs.edges) + 1 for means in decision.costs.means.values()), "the costs")
+    _need(scorer.common in range(classes) and scorer.cascade > 0 and scorer.activation in ACTIVATIONS, "the networks")
+    _need(model.provenance.recipe, "the recipe")
 
 
 def _check_columns(model: Model) -> None:
-    encoding, kinds = model.encoding, {column.name: column.kind for column in model.columns}
+    encoding, kinds = model.scorer.encoding, {column.name: column.kind for column in model.columns}
     _need(model.inputs and len(kinds) == len(model.columns) <= MAX_COLUMNS, "the columns")
     _need(all(column.decimal in (".", ",") for column in model.columns), "the columns")
     categories = [category.column for category in encoding.categories]
@@ -91,18 +97,20 @@ def _check_columns(model: Model) -> None:
         _need(len(set(names)) == len(names) and all(kinds.get(name) == kind for name in names), "the columns")
     _need(_are_places(encoding.gaps), "the columns")
     _need(all(_are_places(one.flagged, len(one.values)) for one in encoding.categories), "a category")
-    _need(model.fingerprints is None or model.fingerprints.ndim == 1, "the fingerprints")
+    _need(model.reference.fingerprints.ndim == 1, "the fingerprints")
 
 
 def _check_member(member: Member, encoding: Encoding) -> None:
-    signals, weights = member.signals, member.weights
-    _need(signals.centre.ndim == 1 and signals.scale.shape == signals.centre.shape, "the scaling")
-    _need(all(pairs.ndim == 2 and len(pairs) == 2 for pairs in signals.relations.pairs.values()), "a relation")
-    _need(all(one.table.ndim == 2 and len(one.table) == len(one.cells) + 1 for one in signals.crosses), "a rate")
+    numeric, weights = member.numeric, member.weights
+    _need(numeric.centre.ndim == 1 and numeric.scale.shape == numeric.centre.shape, "the scaling")
+    _need(all(pairs.ndim == 2 and len(pairs) == 2 for pairs in numeric.relations.pairs.values()), "a relation")
+    _need(
+        all(one.table.ndim == 2 and len(one.table) == len(one.cells) + 1 for one in numeric.target_encodings), "a rate"
+    )
     for name, array in weights.items():
         _need(array.dtype == np.float32 and array.ndim == (1 if name.endswith(".bias") else 2), "a network")
     ramps = {array.shape for name, array in weights.items() if name.startswith("ramps.")}
-    _need(len(ramps) <= 1 and all(shape[1] == len(signals.centre) for shape in ramps), "a network")
+    _need(len(ramps) <= 1 and all(shape[1] == len(numeric.centre) for shape in ramps), "a network")
     # A blank row has no tokens to try, and SciPy would read past the end of a short table.
     for column, vocabulary in enumerate(encoding.texts.values()):
         _need(len(weights[f"text.0.tokens{column}"]) == len(vocabulary), "a vocabulary")
@@ -112,10 +120,12 @@ def _try_a_row(model: Model) -> None:
     """Through every member, and without the pretrained encoder, which may need a download."""
     blank = parse_row(dict.fromkeys(column.name for column in model.inputs), model.inputs)
     with np.errstate(all="ignore"):
-        encoded = replace(model.encoding, encoder=None).encode(NUMPY, blank)
-        _need(model.members, "the networks")
-        for member in model.members:
-            if model.encoding.encoder:
+        encoded = replace(model.scorer.encoding, encoder=None).encode(NUMPY, blank)
+        _need(model.scorer.members, "the networks")
+        for member in model.scorer.members:
+            if model.scorer.encoding.encoder:
                 encoded = replace(encoded, embeddings=np.zeros((1, len(member.weights["text.0.embeddings"]))))
-            probabilities = model.member_probabilities(NUMPY, member, encoded)
-            _need(probabilities.shape == (1, len(model.shares)) and np.isfinite(probabilities).all(), "a network")
+            probabilities = model.scorer.member_probabilities(NUMPY, member, encoded)
+            _need(
+                probabilities.shape == (1, len(model.decision.shares)) and np.isfinite(probabilities).all(), "a network"
+            )

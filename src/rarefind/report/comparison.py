@@ -1,72 +1,15 @@
-"""Recipes side by side: the summary, and its terminal and HTML forms."""
+"""Recipes side by side: in a terminal and as a page."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from rich.console import Group, RenderableType
 
-from rarefind.diagnose.check import Check
-from rarefind.metrics.scores import mean
 from rarefind.report.formats import decimal
 from rarefind.report.html import render_page
-from rarefind.report.summary import Difference
 from rarefind.report.terminal import findings, grid, plain
 from rarefind.report.wording import Wording
-
-RANKING = ("ap", "roc_auc", "log_loss")
-DECISIONS = ("accuracy", "precision", "recall", "f1")
-FIGURES = (*RANKING, *DECISIONS, "errors")
-RECALLS = [step / 50 for step in range(1, 51)]
-
-Figures = dict[str, float | None]
-
-
-@dataclass(frozen=True)
-class SeedRun:
-    seed: int
-    argmax: Figures  # of the calibrated probabilities
-    tuned: Figures
-    exercise: Figures | None  # of a single network: its last epoch, at the arg-max of its raw output
-    seconds: float  # from rows in memory to a calibrated model, apart from compiling
-    compile_seconds: float
-    best_epoch: int
-    history: list[dict[str, float | None]]
-
-
-@dataclass(frozen=True)
-class Entry:
-    """One recipe. Its figures are means of its `runs`."""
-
-    name: str
-    method: str
-    argmax: Figures
-    tuned: Figures
-    exercise: Figures | None
-    seconds: float
-    difference: Difference | None  # from the first recipe
-    precisions: list[float] | None  # at each of RECALLS
-    runs: list[SeedRun]
-
-    def by_epoch(self, figure: str) -> list[float | None]:
-        """The mean over the seeds, for as long as all of them trained."""
-        epochs = zip(*(run.history for run in self.runs), strict=False)
-        return [mean(record.get(figure) for record in records) for records in epochs]
-
-
-@dataclass(frozen=True)
-class Comparison:
-    data: str
-    target: str
-    rows: int
-    classes: dict[str, int]
-    rare: list[str]
-    columns: dict[str, str]
-    goal: str
-    seeds: list[int]
-    judged_rows: int  # for the first seed
-    recipes: list[Entry]
-    checks: list[Check]
-    notes: list[str]
+from rarefind.results.base import page_of
+from rarefind.results.comparison import DECISIONS, RANKING, RECALLS, Comparison
 
 
 def render_comparison(summary: Comparison) -> RenderableType:
@@ -78,6 +21,7 @@ def render_comparison(summary: Comparison) -> RenderableType:
     return Group(*parts, *findings(summary.checks, summary.notes))
 
 
+@page_of.register
 def comparison_page(summary: Comparison, lang: str = "en") -> str:
     t = Wording("comparison", lang)
 

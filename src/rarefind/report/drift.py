@@ -1,31 +1,18 @@
 """What a drift check found, and its forms in a terminal and as a page."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from rich.console import Group, RenderableType
 
-from rarefind.diagnose.drift import Comparison, Rate
 from rarefind.report.formats import decimal, percent, whole
 from rarefind.report.html import render_page
 from rarefind.report.terminal import grid, plain
 from rarefind.report.wording import Wording
+from rarefind.results.base import page_of
+from rarefind.results.drift import Drift, HistogramShift
 
 MOST_LINES = 15
 MOST_PLOTS = 24
-
-
-@dataclass(frozen=True)
-class Drift:
-    data: str
-    rows: int
-    drifted: bool
-    moved: list[str]  # the columns relied on, and any of "scores", "predictions", "alert_rate" and "mean_score"
-    columns: list[Comparison]  # the most important first
-    outputs: list[Comparison]
-    rates: list[Rate]
-    skipped: dict[str, str]  # column to reason
-    notes: list[str]
 
 
 def render_drift(summary: Drift) -> RenderableType:
@@ -43,6 +30,7 @@ def render_drift(summary: Drift) -> RenderableType:
     )
 
 
+@page_of.register
 def drift_page(summary: Drift, lang: str = "en") -> str:
     t = Wording("drift", lang)
     return render_page(
@@ -56,19 +44,19 @@ def drift_page(summary: Drift, lang: str = "en") -> str:
     )
 
 
-def _moved_first(summary: Drift) -> list[Comparison]:
+def _moved_first(summary: Drift) -> list[HistogramShift]:
     return sorted(summary.columns, key=lambda one: (not one.moved, bool(one.skipped)))
 
 
-def _name(t: Wording, one: Comparison) -> str:
+def _name(t: Wording, one: HistogramShift) -> str:
     return t(one.aspect, column=one.column)
 
 
-def _importance(one: Comparison) -> str:
+def _importance(one: HistogramShift) -> str:
     return "" if one.importance is None else percent(one.importance)
 
 
-def _status(one: Comparison) -> str:
+def _status(one: HistogramShift) -> str:
     return "steady" if not one.moved else "moved" if one.relied_on else "harmless"
 
 
@@ -79,7 +67,7 @@ def _findings(t: Wording, summary: Drift) -> Iterator[str]:
     for one in (*summary.columns, *summary.outputs):
         if one.moved and one.relied_on:
             values, before, after = one.widest
-            gaps = {"values": t.sentence(values), "before": percent(before), "after": percent(after)}
+            gaps = {"values": t.note(values), "before": percent(before), "after": percent(after)}
             yield t("share_moved", name=_name(t, one), **gaps)
 
 
@@ -87,4 +75,4 @@ def _skipped(t: Wording, summary: Drift) -> Iterator[str]:
     for reason in dict.fromkeys(summary.skipped.values()):
         names = [name for name, its in summary.skipped.items() if its == reason]
         listed = ", ".join(names[:MOST_LINES]) + ", …" * (len(names) > MOST_LINES)
-        yield t("skipped", reason=t.sentence(reason), names=listed)
+        yield t("skipped", reason=t.note(reason), names=listed)

@@ -1,37 +1,19 @@
 """Self-contained pages. A page is `pages/NAME.html`, which extends `base.html`, with its words in `pages/NAME.toml`."""
 
-import os
 from functools import cache
-from html import escape
 from typing import Any
 
 from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
 
-from rarefind.files import cache_folder, replacing
+from rarefind.atomic import cache_folder
 from rarefind.report.formats import decimal, percent, visible, whole
 from rarefind.report.plots import Axis, points
 from rarefind.report.wording import PAGES, Wording
 
 
-class Page(str):
-    """HTML that a notebook displays. A frame keeps its styles and the notebook's apart."""
-
-    def _repr_html_(self) -> str:
-        style = "width:100%;height:760px;border:0"
-        return f'<iframe title="rarefind" sandbox="allow-scripts" style="{style}" srcdoc="{escape(self)}"></iframe>'
-
-    def __repr__(self) -> str:
-        return f"<HTML page of {len(self):,} characters>"
-
-
 def render_page(page: str, lang: str = "en", **context: Any) -> str:
-    """In the template, `t("key", gap=...)` gives a string, and `t.sentence(note)` a note or check, in `lang`."""
+    """In the template, `t("key", gap=...)` gives a string, and `t.note(note)` a note or check, in `lang`."""
     return _environment().get_template(f"{page}.html").render(t=Wording(page, lang), lang=lang, **context)
-
-
-def write_page(html: str, path: str | os.PathLike[str]) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(html, "utf-8")
 
 
 @cache

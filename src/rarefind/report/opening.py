@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from rarefind.metrics.intervals import Interval
 from rarefind.report.formats import MISSING, decimal, percent, whole
-from rarefind.report.summary import Difference, Evaluation, Training
 from rarefind.report.wording import Wording
+from rarefind.results.evaluation import Difference, Evaluation
+from rarefind.results.training import Training
 
 
 def opening(summary: Evaluation, t: Wording) -> list[str]:

@@ -6,16 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from rarefind.decide.goal import Goal
+from rarefind.goal import Goal
 from rarefind.report.html import render_page
 from rarefind.report.opening import opening, span, verdict
-from rarefind.report.summary import Assessment, Evaluation, Training
 from rarefind.report.wording import Wording
+from rarefind.results.base import page_of
+from rarefind.results.evaluation import Evaluation, ModelComparison
+from rarefind.results.training import Training
 
 MOST_IN_HEAT_MAP = 12
 MOST_EPOCHS_DRAWN = 400
 
 
+@page_of.register
 def results_page(
     summary: Evaluation, lang: str = "en", contents: Mapping[int, Mapping[str, str | None]] | None = None
 ) -> str:
@@ -28,7 +31,7 @@ def results_page(
         lang,
         s=summary,
         training=training,
-        versus=summary if isinstance(summary, Assessment) else None,
+        versus=summary if isinstance(summary, ModelComparison) else None,
         opening=opening(summary, t),
         test_opening=opening(training.test, t) if training and training.test else [],
         span=span,

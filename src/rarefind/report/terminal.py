@@ -7,12 +7,13 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from rarefind.diagnose.check import Check
 from rarefind.metrics.scores import Metrics
 from rarefind.report.formats import decimal, percent, visible, whole
 from rarefind.report.opening import opening, span, verdict
-from rarefind.report.summary import Assessment, Evaluation, Training
 from rarefind.report.wording import Wording
+from rarefind.results.check import Check
+from rarefind.results.evaluation import Evaluation, ModelComparison
+from rarefind.results.training import Training
 
 MOST_CLASSES = 12
 MOST_NAMES = 12
@@ -60,7 +61,7 @@ def render_evaluation(summary: Evaluation) -> RenderableType:
     return Group(_heading(summary), *_results(summary))
 
 
-def render_assessment(summary: Assessment) -> RenderableType:
+def render_model_comparison(summary: ModelComparison) -> RenderableType:
     if not summary.others:
         parts = [render_evaluation(summary)]
     else:

@@ -12,11 +12,11 @@ from pydantic_core import to_json
 from starlette.types import ASGIApp
 
 from rarefind.report.html import render_page
-from rarefind.serve.gate import Gate
-from rarefind.serve.meters import Meters
+from rarefind.serve.metrics import ServerMetrics
+from rarefind.serve.middleware import AccessMiddleware
 from rarefind.serve.request import Order, Refusal, read_body, read_order
 from rarefind.serve.schema import describe
-from rarefind.serve.scorer import Scorer
+from rarefind.serve.scorer import RowScorer
 
 SMALL_BYTES = 4 << 10
 SLICE_BYTES = 64 << 10
@@ -25,14 +25,14 @@ EXPLAINED_SLICE_ROWS = 8
 LARGE_AT_ONCE = 2
 
 
-def create_app(scorer: Scorer, token: str | None = None, lang: str = "en") -> ASGIApp:
-    model, meters = scorer.model, Meters(scorer.model.labels.values)
+def create_app(scorer: RowScorer, token: str | None = None, lang: str = "en") -> ASGIApp:
+    model, meters = scorer.model, ServerMetrics(scorer.model.decision.labels.values)
     page, schema = render_page("serve", lang), describe(model, bool(token))
     worker, large = ThreadPoolExecutor(1), asyncio.Semaphore(LARGE_AT_ONCE)
 
     async def results_of(order: Order, size: int) -> list[dict[str, Any]]:
         # One small row takes less time than handing it to a thread would.
-        if len(order.rows) == 1 and size <= SMALL_BYTES and not order.reasons and not model.encoding.encoder:
+        if len(order.rows) == 1 and size <= SMALL_BYTES and not order.reasons and not model.scorer.encoding.encoder:
             return scorer(order.rows)
         # Requests take turns with the worker, a slice each, so a large one holds up no other for long.
         most = EXPLAINED_SLICE_ROWS if order.reasons else SLICE_ROWS
@@ -75,4 +75,4 @@ def create_app(scorer: Scorer, token: str | None = None, lang: str = "en") -> AS
     async def openapi() -> Response:
         return JSONResponse(schema)
 
-    return Gate(app, token, meters)
+    return AccessMiddleware(app, token, meters)

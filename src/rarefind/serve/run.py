@@ -9,14 +9,14 @@ import uvicorn
 
 from rarefind.errors import RarefindError
 from rarefind.serve.app import create_app
-from rarefind.serve.gate import is_loopback
-from rarefind.serve.scorer import Scorer
+from rarefind.serve.middleware import is_loopback
+from rarefind.serve.scorer import RowScorer
 
 GRACE_SECONDS = 25
 
 
 def run_server(
-    scorer: Scorer, host: str, port: int, token: str | None, announce: Callable[[str], None], lang: str = "en"
+    scorer: RowScorer, host: str, port: int, token: str | None, announce: Callable[[str], None], lang: str = "en"
 ) -> None:
     """Until SIGTERM or Ctrl-C, and then until the open requests are answered. `announce` gets the URL."""
     if token is not None and not (token.isascii() and token.isprintable() and token.split() == [token]):

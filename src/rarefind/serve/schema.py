@@ -3,8 +3,7 @@
 from importlib import metadata
 from typing import Any
 
-from rarefind.data.column import Column
-from rarefind.diagnose.profile import histograms_in
+from rarefind.columns.column import Column
 from rarefind.model.model import Model
 from rarefind.serve.request import MOST_BYTES, MOST_CHARACTERS, MOST_REASONS, MOST_ROWS, USUAL_REASONS
 
@@ -29,10 +28,10 @@ def describe(model: Model, needs_token: bool) -> dict[str, Any]:
     return {
         "openapi": "3.1.0",
         "info": {
-            "title": f"Predict {model.target}",
+            "title": f"Predict {model.task.target}",
             "version": metadata.version("rarefind"),
-            "x-threshold": model.threshold,
-            "x-rare": [str(model.labels.values[k]) for k in model.rare],
+            "x-threshold": model.decision.threshold,
+            "x-rare": [str(model.decision.labels.values[k]) for k in model.decision.rare],
         },
         "paths": {
             "/predict": {"post": {"operationId": "predict", "summary": "Score one row or many", **predict}},
@@ -45,8 +44,8 @@ def describe(model: Model, needs_token: bool) -> dict[str, Any]:
 
 
 def _schemas(model: Model) -> dict[str, Any]:
-    labels = list(model.labels.values)
-    common = {one.column: one.names for one in histograms_in(model.profile) if one.aspect == "category"}
+    labels = list(model.decision.labels.values)
+    common = {one.column: one.names for one in model.reference.histograms if one.aspect == "category"}
     reasons = {
         "type": ["boolean", "integer"],
         "minimum": 0,
@@ -54,7 +53,7 @@ def _schemas(model: Model) -> dict[str, Any]:
         "description": f"How many reasons to give for each row. True gives {USUAL_REASONS}.",
     }
     result = {
-        "prediction": {"enum": [*labels, None] if model.rule.least_confidence else labels},
+        "prediction": {"enum": [*labels, None] if model.decision.rule.least_confidence else labels},
         "probabilities": _object({str(label): {"type": "number"} for label in labels}),
     }
     place = {"row": {"type": "integer", "description": "Counted from 0."}, "column": {"type": "string"}}

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 import rarefind
-from rarefind.data.simulate import simulated_payments
+from rarefind.simulate import simulated_payments
 
 HERE = Path(__file__).parent
 

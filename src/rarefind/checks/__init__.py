@@ -1,0 +1,1 @@
+"""Findings that bear on whether to trust a result."""

@@ -1,0 +1,65 @@
+"""Checks on the figures themselves, for training and for a test file alike."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from rarefind.goal import Goal
+from rarefind.metrics.intervals import Intervals
+from rarefind.metrics.scores import Metrics
+from rarefind.notes import Note
+from rarefind.results.check import Check
+
+FEWEST_RARE_ROWS = 20
+MOST_NAMED = 5
+
+Overfitting = Literal["unknown", "none", "unfinished", "stopped", "gap", "overfit"]
+
+
+def few_rare_rows(names: Sequence[str], judged: np.ndarray, rare: list[int]) -> list[Check]:
+    """`judged` counts each class's rows."""
+    few = [f"{names[k]!r} ({judged[k]:,.0f})" for k in rare if judged[k] < FEWEST_RARE_ROWS]
+    listed = ", ".join(few[:MOST_NAMED]) + ", ..." * (len(few) > MOST_NAMED)
+    message = Note("few-rare-rows", classes=listed, fewest=FEWEST_RARE_ROWS)
+    return [Check("few-rare-rows", None, message)] if few else []
+
+
+def no_better_than_base_rate(
+    metrics: Metrics, intervals: Intervals, judged: np.ndarray, rare: list[int]
+) -> list[Check]:
+    ranked = [k for k in rare if metrics.per_class[k].ap is not None]
+    if not ranked or intervals.ap is None or metrics.roc_auc is None:
+        return []
+    weights = np.array([one.rows for one in metrics.per_class])
+    base_rate = weights[ranked].mean() / weights.sum()
+    # One lucky row at the top can lift average precision, but not the area under the ROC curve.
+    luck = np.sqrt((1 / judged[ranked] + 1 / (judged.sum() - judged[ranked])).sum() / 12) / len(ranked)
+    if intervals.ap.low > base_rate and metrics.roc_auc > 0.5 + 2 * luck:
+        return []
+    message = Note("no-better-than-base-rate", ap=metrics.ap, base_rate=base_rate)
+    return [Check("no-better-than-base-rate", None, message)]
+
+
+def goal_not_met(goal: Goal, shortfall: Note | None, metrics: Metrics, intervals: Intervals) -> list[Check]:
+    """`shortfall` is from choosing the threshold. One that was met then can still fail on later rows."""
+    if not shortfall and goal.kind in ("precision", "recall"):
+        figure = goal.kind if len(metrics.per_class) == 2 else "accuracy"
+        if (interval := getattr(intervals, figure)) and interval.high < goal.value:
+            shortfall = Note("goal-missed", goal=str(goal), figure=getattr(metrics, figure))
+    return [Check("goal-not-met", None, shortfall.then(Note("choose-another-goal")))] if shortfall else []
+
+
+def overfitting(history: list[dict[str, float | None]], kept: int, most_epochs: int) -> Overfitting:
+    held_out = [loss for record in history if (loss := record.get("val_loss")) is not None]
+    if len(held_out) < max(2, len(history)):
+        return "unknown"
+    # A rise from nearly zero means nothing, so it is also set against the loss at the start.
+    slack, at_kept = 0.02 * held_out[0], held_out[kept - 1]
+    if at_kept > 1.15 * min(held_out[:kept]) + slack:
+        return "overfit"
+    if held_out[-1] > 1.05 * at_kept + slack:
+        return "stopped"
+    if at_kept > 2 * (history[kept - 1]["loss"] or 0) + slack:
+        return "gap"
+    return "unfinished" if kept == most_epochs and held_out[-1] < 0.99 * held_out[-2] else "none"

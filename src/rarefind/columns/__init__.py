@@ -1,0 +1,1 @@
+"""What a cell means: kinds, numbers, dates and labels. Kinds are inferred once, then cells are parsed by them."""

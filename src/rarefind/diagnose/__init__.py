@@ -1,1 +1,0 @@
-"""Checks, explanations and drift."""

@@ -1,0 +1,1 @@
+"""From models and a labelled table to their figures."""

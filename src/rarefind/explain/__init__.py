@@ -1,0 +1,1 @@
+"""Reasons for a row's score, and each column's importance."""

@@ -1,0 +1,85 @@
+"""Which columns and words a model relies on, from a small sample in which every class has its say."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+
+from rarefind.arrays import balanced, draw
+from rarefind.columns.batch import Batch
+from rarefind.columns.words import without_word, words_of
+from rarefind.explain.occlusion import Change, log_odds, probabilities_after
+from rarefind.limits import FEWEST_ROWS_TO_NAME
+from rarefind.model.model import Decision
+from rarefind.model.scorer import Scorer
+
+SCORED_ROWS = 1_600  # over all columns
+TEXTS = 3_000
+LONGEST_TEXT = 1_000
+MOST_CLASSES = 6
+MOST_TEXT_COLUMNS = 2
+CANDIDATES = 16
+EXAMPLES = 4
+WORDS_SHOWN = 10
+
+
+def column_importance(
+    scorer: Scorer, decision: Decision, typed: Batch, y: np.ndarray, weight: np.ndarray
+) -> dict[str, float]:
+    """Each column's share of the movement in the scores when it takes another row's value, largest first."""
+    names, rng = [column.name for column in scorer.inputs], np.random.default_rng(0)
+    if len(names) == 1:
+        return {names[0]: 1.0}
+    size = int(np.clip(SCORED_ROWS // len(names), 32, 240))
+    sample = typed.take(draw(rng, balanced(y, weight), size))
+    changes = [Change(name, np.arange(size), sample[name][rng.permutation(size)]) for name in names]
+
+    def evened(probabilities: np.ndarray) -> np.ndarray:
+        """Halfway to equal classes, where a rare class's scores neither all round to 0 nor all to 1."""
+        odds = probabilities / np.sqrt(np.maximum(decision.shares, 1e-12))
+        return odds / odds.sum(1, keepdims=True)
+
+    before = evened(scorer.predict_proba(sample))
+    moved = np.array([((evened(after) - before) ** 2).sum() for after in probabilities_after(scorer, sample, changes)])
+    shares = moved / max(moved.sum(), 1e-300)
+    return {names[place]: round(float(shares[place]), 4) for place in np.argsort(-shares, kind="stable")}
+
+
+def top_words(
+    scorer: Scorer, decision: Decision, typed: Batch, y: np.ndarray, importance: dict[str, float]
+) -> dict[str, dict[str, list[str]]]:
+    """By text column and label, the common words that raise that label's score most."""
+    kinds = {column.name: column.kind for column in scorer.inputs}
+    texts = [name for name, share in importance.items() if kinds[name] == "text" and share >= 0.01]
+    found = {name: _column_words(scorer, decision, typed, y, name) for name in texts[:MOST_TEXT_COLUMNS]}
+    return {name: words for name, words in found.items() if words}
+
+
+def _column_words(scorer: Scorer, decision: Decision, typed: Batch, y: np.ndarray, name: str) -> dict[str, list[str]]:
+    rows = np.arange(len(y))
+    if len(y) > TEXTS:
+        rows = np.unique(draw(np.random.default_rng(0), balanced(y, np.ones(len(y))), TEXTS))
+    # Copies of one text count once, or its private words would pass for common ones.
+    row_of = dict(zip(typed[name][rows], rows.tolist(), strict=True))
+    text_of, rows_with = {row: text for text, row in row_of.items()}, defaultdict(list)
+    for text, row in row_of.items():
+        for word in words_of(text[:LONGEST_TEXT]):
+            rows_with[word].append(row)
+    common = {word: Counter(y[its].tolist()) for word, its in rows_with.items() if len(its) >= FEWEST_ROWS_TO_NAME}
+    shares = np.bincount(y[list(text_of)], minlength=len(decision.shares)) / len(text_of)
+
+    def excess(word: str, k: int) -> float:
+        return (common[word][k] - shares[k] * len(rows_with[word])) / len(rows_with[word]) ** 0.5
+
+    classes = decision.rare if len(shares) == 2 else np.argsort(-shares, kind="stable")[:MOST_CLASSES].tolist()
+    pairs = [(k, word) for k in classes for word in sorted(common, key=lambda word: -excess(word, k))[:CANDIDATES]]
+    pairs = [(k, word) for k, word in pairs if excess(word, k) > 2 * (shares[k] * (1 - shares[k])) ** 0.5]
+    if not pairs:
+        return {}
+    examples = np.array([np.resize([row for row in rows_with[word] if y[row] == k], EXAMPLES) for k, word in pairs])
+    shorter = [without_word(text_of[row], word) for (_, word), its in zip(pairs, examples, strict=True) for row in its]
+    [after] = probabilities_after(scorer, typed, [Change(name, examples.ravel(), shorter)])
+    before, asked = scorer.predict_proba(typed.take(examples.ravel())), y[examples.ravel()]
+    effects = (log_odds(before, asked) - log_odds(after, asked)).reshape(-1, EXAMPLES).mean(1)
+    ranked = [pairs[place] for place in np.argsort(-effects, kind="stable") if effects[place] > 0.05]
+    words = {str(decision.labels.values[k]): [word for its, word in ranked if its == k][:WORDS_SHOWN] for k in classes}
+    return {label: its for label, its in words.items() if its}

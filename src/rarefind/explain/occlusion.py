@@ -1,0 +1,59 @@
+"""Scoring rows again with one cell changed. It needs only a model's probabilities, so it suits any recipe."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rarefind.columns.batch import Batch
+from rarefind.model.scorer import Scorer
+
+CELLS_AT_ONCE = 2_000_000
+
+
+@dataclass(frozen=True)
+class Change:
+    """These rows, with one column holding these values instead."""
+
+    column: str
+    rows: np.ndarray
+    values: Any
+
+
+def as_columns(scorer: Scorer, typed: Batch) -> Batch:
+    """`parse_row` gives strings as lists, which cannot be indexed by an array."""
+    return Batch(
+        {column.name: _like(column.kind in ("category", "text"), typed[column.name]) for column in scorer.inputs}
+    )
+
+
+def probabilities_after(scorer: Scorer, typed: Batch, changes: Sequence[Change]) -> list[np.ndarray]:
+    """For each change, its rows' probabilities. Changes are scored together, as a call has a fixed cost."""
+    ends = np.cumsum([len(change.rows) for change in changes])
+    batch_of = ends * len(typed) // CELLS_AT_ONCE
+    results: list[np.ndarray] = []
+    for batch in np.unique(batch_of):
+        together = [changes[place] for place in np.flatnonzero(batch_of == batch).tolist()]
+        rows = np.concatenate([change.rows for change in together])
+        starts = np.cumsum([0, *(len(change.rows) for change in together)])
+        changed = typed.take(rows)
+        for change, start, end in zip(together, starts, starts[1:], strict=False):
+            cells = changed[change.column]
+            if isinstance(cells, pl.Series):
+                changed[change.column] = pl.concat([cells[:start], _like(True, change.values), cells[end:]])
+            else:
+                cells[start:end] = _like(False, change.values)
+        results += np.split(scorer.predict_proba(changed), starts[1:-1])
+    return results
+
+
+def log_odds(probabilities: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Of one class for each row. The other classes are summed, since one minus a saturated probability is zero."""
+    own = np.arange(probabilities.shape[1]) == classes[:, None]
+    return np.log(probabilities[own] + 1e-300) - np.log((probabilities * ~own).sum(1) + 1e-300)
+
+
+def _like(strings: bool, values: Any) -> Any:
+    return pl.Series(values, dtype=pl.String) if strings else np.asarray(values, np.float64)

@@ -1,0 +1,60 @@
+"""How common each class is within a category's value, or a combination of values, and how common that value is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rarefind.arrays import Stored, Tensor
+from rarefind.features.backend import Backend, Index
+
+# A value's rate is shrunk towards the overall one, as if this many average rows had it too.
+PRIOR_ROWS = 3.0
+
+
+def cell_keys(slots: Sequence[Tensor], sizes: Sequence[int]) -> Tensor:
+    """One integer for each combination of slots. `sizes` count the slot for unseen values."""
+    keys = slots[0]
+    for more, size in zip(slots[1:], sizes[1:], strict=True):
+        keys = keys * size + more
+    return keys
+
+
+@dataclass(frozen=True)
+class TargetEncoding:
+    categories: tuple[int, ...]
+    sizes: tuple[int, ...]
+    cells: Index
+    table: Stored  # (cells + 1, classes + 1); the last row is for a cell never seen
+
+    @classmethod
+    def fit(
+        cls,
+        categories: tuple[int, ...],
+        sizes: tuple[int, ...],
+        slots: Sequence[np.ndarray],
+        targets: np.ndarray,
+        weight: np.ndarray,
+        inner_fold: np.ndarray,
+    ) -> tuple["TargetEncoding", np.ndarray]:
+        """The table, and values for the training rows that leave out each row's own fold, and so its label."""
+        keys, cell = np.unique(cell_keys([slots[c] for c in categories], sizes), return_inverse=True)
+        tallies = np.vstack([targets * weight, weight])
+        prior = tallies[:-1].sum(1) / weight.sum()
+        own = np.unique(cell * (inner_fold.max() + 1) + inner_fold, return_inverse=True)[1]
+        total = np.stack([np.bincount(cell, tally, len(keys) + 1) for tally in tallies], axis=1)
+        in_own_fold = np.stack([np.bincount(own, tally) for tally in tallies], axis=1)
+        others = np.maximum(total[cell] - in_own_fold[own], 0)
+        return cls(categories, sizes, Index(keys), _describe(total, prior)), _describe(others, prior)
+
+    def apply(self, backend: Backend, slots: Sequence[Tensor]) -> Tensor:
+        xp = backend.xp
+        keys = cell_keys([slots[c] for c in self.categories], self.sizes)
+        return xp.take(xp.asarray(self.table), backend.find(self.cells, keys), axis=0)
+
+
+def _describe(tallies: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    rows = tallies[:, -1:]
+    lift = (tallies[:, :-1] + PRIOR_ROWS * prior + 1e-9) / (rows + PRIOR_ROWS) / (prior + 1e-9)
+    # Rounded, since a finer value would let the network tell which rows were left out, and so read the label.
+    return (np.round(8 * np.log(np.hstack([lift, 1 + rows]))) / 8).astype(np.float32)

@@ -1,0 +1,1 @@
+"""Reading files and frames into batches of rows, and writing results back."""

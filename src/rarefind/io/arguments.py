@@ -1,0 +1,63 @@
+"""Labels, weights and single rows, in the forms that Python callers pass them."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rarefind.errors import RarefindError
+from rarefind.io.frames import series_of
+from rarefind.io.table import Table
+
+PLAIN_VALUES = {str, float, int, bool, type(None)}
+
+
+def labels_of(y: Any, table: Table) -> pl.Series:
+    if y is None:
+        raise RarefindError("Classifier requires y to be passed, but the target y is None.")
+    from sklearn.exceptions import DataConversionWarning
+
+    name = getattr(y, "name", None)
+    if not isinstance(y, pl.Series) and getattr(y, "ndim", None) != 1:
+        y = np.array(y, object) if isinstance(y, list | tuple) else np.asarray(y)
+        if y.ndim == 2 and y.shape[1] == 1:
+            warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, 3)
+            y = y[:, 0]
+        if y.ndim != 1:
+            raise RarefindError(f"y should be a 1d array with one label per row, not of shape {y.shape}.")
+    labels = series_of(y)
+    if len(labels) != (rows := _count_rows(table)):
+        raise RarefindError(f"X has {rows} rows, and y has {len(labels)}: inconsistent numbers of samples.")
+    if labels.dtype.is_float() and labels.is_infinite().any():
+        raise RarefindError("Input y contains infinity, which cannot be a label.")
+    return labels.alias(name if isinstance(name, str) and name else "y")
+
+
+def weights_of(sample_weight: Any, table: Table) -> np.ndarray | None:
+    if sample_weight is None:
+        return None
+    weights, rows = np.asarray(sample_weight, np.float64), _count_rows(table)
+    if weights.shape not in ((), (rows,)):
+        raise RarefindError(f"sample_weight needs one value for each of {rows} rows, and has shape {weights.shape}.")
+    return np.broadcast_to(weights, rows).copy()
+
+
+def _count_rows(table: Table) -> int:
+    return table.rows or sum(batch.height for batch in table.batches([]))
+
+
+def single_row(X: Any) -> Mapping[str, Any] | None:
+    """X as one row of named values, if it is one: a frame's machinery costs more than scoring it."""
+    if isinstance(X, list) and len(X) == 1:
+        X = X[0]
+    elif isinstance(X, pl.DataFrame) and X.height == 1:
+        X = X.row(0, named=True)
+    elif hasattr(X, "iloc") and X.ndim == 2 and len(X) == 1:
+        row = dict(zip(X.columns.tolist(), X.to_numpy(object)[0].tolist(), strict=True))
+        return row if set(map(type, row.values())) <= PLAIN_VALUES else None
+    if not isinstance(X, Mapping):
+        return None
+    plain = set(map(type, X.values())) <= PLAIN_VALUES
+    return X if plain or all(np.ndim(value) == 0 for value in X.values()) else None

@@ -1,0 +1,151 @@
+"""CSV and TSV. Polars reads each block that keeps to the standard, and a slower, forgiving reader takes the rest."""
+
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+
+import polars as pl
+
+from rarefind.errors import RarefindError
+from rarefind.io import decoding
+from rarefind.io.decoding import HEAD_BYTES, TextFile
+from rarefind.io.grid import GridPart
+from rarefind.io.header import HEAD_ROWS, find_header, names_found
+from rarefind.io.part import batch_rows
+from rarefind.io.records import Records, lines_of
+from rarefind.io.sources import Source
+from rarefind.limits import MAX_CELL_BYTES
+
+_SEPARATORS = ",;\t|"
+_BACKSLASHED_QUOTE = rb'\\"(?!")'
+_NO_SEPARATOR = "\x1f"
+
+
+class DelimitedPart(GridPart):
+    def __init__(self, source: Source, expect: Sequence[str]) -> None:
+        self._text = TextFile(source)
+        blocks = self._text.blocks(HEAD_BYTES)
+        start = next(blocks, b"")
+        if re.search(rb"[\x00-\x08\x0e-\x1a]{2}", start[:40]) or start.startswith((b"%PDF", b"\x89PNG")):
+            raise RarefindError(f"{source.name} is not a table in a known format.")
+        self._separator = _separator(lines_of(start)[:HEAD_ROWS], expect)
+        records = Records(source.name, start, blocks, self._separator)
+        head, ends = [], []
+        for cells in islice(records.read(), HEAD_ROWS):
+            head.append(cells)
+            ends.append(records.line)
+        header = find_header(head, expect)
+        super().__init__(source.name, head, header)
+        self._header_end = ends[header]
+        # To Polars, a quote that follows a space is part of the cell.
+        self._spaced = bool(re.search(f'{re.escape(self._separator)} +"[^"]'.encode(), start))
+
+    def _rows(self, tally: Counter[str]) -> Iterator[pl.DataFrame]:
+        blocks = _closing_quotes(_after_lines(self._text.blocks(decoding.BLOCK_BYTES), self._header_end))
+        line = self._header_end
+        for block in blocks:
+            if (batch := self._standard(block)) is not None:
+                line += block.count(b"\n") if b'"' in block else batch.height
+                yield batch
+            else:
+                records = Records(self.name, block, blocks, self._separator, line)
+                yield from self._forgiving(records, tally)
+                line = records.line
+        self.reading.notes |= self._text.notes
+
+    def _standard(self, block: bytes) -> pl.DataFrame | None:
+        """The block as Polars reads it; or None if Polars fails, or may have passed over something."""
+        quoted = b'"' in block
+        if quoted and (self._spaced or block.count(b'"') % 2 or re.search(_BACKSLASHED_QUOTE, block)):
+            return None
+        if block.startswith((b"x", b"\x1f", b"(")):  # Polars would take these for the start of compressed data.
+            padded = self._standard(self._separator.join("0" * len(self._all_names)).encode() + b"\n" + block)
+            return None if padded is None else padded[1:]
+        try:
+            schema = dict.fromkeys(self._all_names, pl.String)
+            batch = pl.read_csv(block, has_header=False, schema=schema, separator=self._separator)
+        except pl.exceptions.PolarsError:
+            return None
+        return batch if self._is_faithful(batch, block, quoted) else None
+
+    def _is_faithful(self, batch: pl.DataFrame, block: bytes, quoted: bool) -> bool:
+        if len(block) > MAX_CELL_BYTES and any((cells.str.len_bytes() > MAX_CELL_BYTES).any() for cells in batch):
+            return False
+        if batch.width == 1:
+            return b"\r" not in block.replace(b"\r\n", b"")
+        # Polars fills short rows out with nulls, and lets stray quotes join the rows of a TSV file.
+        if batch.to_series(-1).has_nulls() or quoted and self._separator == "\t":
+            inside = pl.sum_horizontal(pl.all().str.count_matches(self._separator, literal=True).sum())
+            hidden = batch.select(inside).item() if quoted else 0
+            if hidden and self._separator == "\t":
+                return False
+            return block.count(self._separator.encode()) - hidden == batch.height * (batch.width - 1)
+        return True
+
+    def _forgiving(self, records: Records, tally: Counter[str]) -> Iterator[pl.DataFrame]:
+        width = len(self._all_names)
+        found = records.read(width)
+        while rows := list(islice(found, batch_rows(width) // 4)):
+            short = sum(len(row) < len(self.columns) and any(map(str.strip, row)) for row in rows)
+            tally["short-rows"] += short
+            columns = zip(*(row if len(row) == width else (row + [""] * width)[:width] for row in rows), strict=True)
+            yield pl.DataFrame(
+                pl.Series(name, cells, pl.String).replace("", None)
+                for name, cells in zip(self._all_names, columns, strict=True)
+            )
+        tally["stray-quotes"] += records.stray_quotes
+
+
+def _separator(lines: list[str], expect: Sequence[str]) -> str:
+    """The separator, judged from the header down where the expected names show which line that is."""
+    split = [re.split(f"[{_SEPARATORS}]", line.replace('"', "")) for line in lines]
+    ranks = [(found, len(cells) if found else 0) for cells in split for found in [names_found(cells, expect)]]
+    best = max(ranks, default=(0, 0))
+    lines = lines[ranks.index(best) :] if best[0] else lines
+    telling = "".join(lines[: 1 if best[0] else 10])
+    present = [separator for separator in _SEPARATORS if separator in telling]
+    if best[0]:
+        cells = telling.replace('"', "")
+        present = [one for one in present if names_found(cells.split(one), expect) >= best[0]] or present
+    return _sniffed("".join(lines)) if len(present) > 1 else present[0] if present else _NO_SEPARATOR
+
+
+def _sniffed(text: str) -> str:
+    import duckdb
+
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
+        path = Path(folder, "head.csv")
+        path.write_text(text.replace("\r\n", "\n").replace("\r", "\n"), "utf-8", newline="")
+        try:
+            query = "SELECT Delimiter FROM sniff_csv(?, all_varchar = true, ignore_errors = true)"
+            return database.execute(query, [str(path)]).fetchall()[0][0]
+        except duckdb.Error:
+            return ","
+
+
+def _after_lines(blocks: Iterator[bytes], count: int) -> Iterator[bytes]:
+    for block in blocks:
+        ends = [found.end() for found in islice(re.finditer(rb"\r\n|\r|\n|(?<=[^\r\n])\Z", block), count)]
+        count -= len(ends)
+        if count == 0:
+            yield from filter(None, chain([block[ends[-1] :]], blocks))
+            return
+
+
+def _closing_quotes(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Where a block ends inside a quoted cell, move that row to the next block."""
+    rest = b""
+    for block in blocks:
+        block, rest = rest + block, b""
+        if b'"' in block and block.count(b'"') % 2:
+            start = block.rfind(b"\n", 0, block.rfind(b'"')) + 1
+            while start and len(block) - start < 100_000 and block.count(b'"', start) % 2 == 0:
+                start = block.rfind(b"\n", 0, max(block.rfind(b'"', 0, start), 0)) + 1
+            if start and len(block) - start < 100_000:
+                block, rest = block[:start], block[start:]
+        yield block
+    if rest:
+        yield rest

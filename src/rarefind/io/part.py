@@ -1,0 +1,115 @@
+"""Rows under named columns, read in batches: what every format has in common."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from rarefind.columns.batch import Batch
+from rarefind.columns.cells import fold
+from rarefind.columns.column import Column
+from rarefind.columns.parsing import Parser
+from rarefind.errors import RarefindError, did_you_mean
+from rarefind.limits import MAX_COLUMNS
+from rarefind.notes import Note
+
+
+@dataclass
+class Reading:
+    """What the latest pass over a part found besides its rows. It is complete once the pass has ended."""
+
+    rows: int = 0
+    notes: dict[str, Note] = field(default_factory=dict)  # by code, so that a second pass replaces the first's
+    unreadable: Counter[str] = field(default_factory=Counter)  # cells that did not parse, by column
+    skipped: list[int] = field(default_factory=list)  # for each data row left out, how many were kept before it
+
+    def add(self, note: Note) -> None:
+        self.notes[note.code] = note
+
+
+class Part(ABC):
+    """One file or frame. A part of a file holds no rows, so it can be pickled and read by another process."""
+
+    def __init__(
+        self, name: str, columns: Sequence[str], named: bool = True, dtypes: Sequence[pl.DataType] = ()
+    ) -> None:
+        check_width(name, len(columns))
+        self.name = name
+        self.columns = list(columns)
+        self.named = named
+        self.dtypes = list(dtypes) or [pl.String()] * len(columns)
+        self._by_spelling = {fold(column): column for column in reversed(columns)}
+        self._exact = set(columns)
+        self.reading = Reading()
+
+    def has(self, name: str) -> bool:
+        return fold(name) in self._by_spelling
+
+    def find(self, name: str) -> str:
+        """The column that the user means: that very name, or else the same but for letter case and padding."""
+        if name in self._exact:
+            return name
+        if not self.has(name):
+            raise RarefindError(f"{self.name} has no column {name!r}. {did_you_mean(name, self.columns)}")
+        return self._by_spelling[fold(name)]
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
+        """The raw rows in order, under the names asked for."""
+        names = {name: self.find(name) for name in (self.columns if columns is None else columns)}
+        rows = 0
+        # With no column at all, a frame would lose its height.
+        for batch in self._read(list(dict.fromkeys(names.values())) or self.columns[:1]):
+            rows += batch.height
+            yield _renamed(batch, names)
+        self.reading.rows = rows
+
+    def typed(self, columns: Sequence[Column], extra: Sequence[str] = ()) -> Iterator[tuple[Batch, pl.DataFrame]]:
+        """For each batch, the parsed `columns` and the raw `extra` ones."""
+        names = self._sources(columns)
+        self.reading.unreadable = Counter()
+        parser = self.parser(columns, self.reading.unreadable)
+        for batch in self.batches([*names.values(), *extra]):
+            yield parser(_renamed(batch, names)), _renamed(batch, {name: name for name in extra})
+
+    def parser(self, columns: Sequence[Column], unreadable: Counter[str] | None = None) -> Parser:
+        names = self._sources(columns)
+        return Parser(columns, unreadable, lambda name: (batch.to_series() for batch in self.batches([names[name]])))
+
+    def _sources(self, columns: Sequence[Column]) -> dict[str, str]:
+        """This part's name for each column that the model uses."""
+        if not self.named:
+            if len(self.columns) != len(columns):
+                raise RarefindError(
+                    f"X has {len(self.columns)} features, but Classifier is expecting {len(columns)} features as input."
+                )
+            pairs = zip(columns, self.columns, strict=True)
+            return {column.name: source for column, source in pairs if column.kind != "ignored"}
+        needed = [column.name for column in columns if column.kind != "ignored"]
+        if missing := [name for name in needed if not self.has(name)]:
+            spare = [name for name in self.columns if name not in {column.name for column in columns}]
+            listed = ", ".join(map(repr, missing[:8])) + (f" or {len(missing) - 8} more" if len(missing) > 8 else "")
+            hint = f" Its other columns are {', '.join(map(repr, spare[:8]))}." if spare else ""
+            raise RarefindError(f"{self.name} has no column {listed}, which the model needs.{hint}")
+        return {name: self.find(name) for name in needed}
+
+    @abstractmethod
+    def _read(self, columns: list[str]) -> Iterator[pl.DataFrame]:
+        """Batches that hold at least these columns, which exist and are distinct."""
+
+
+def batch_rows(width: int) -> int:
+    return max(1_000, min(200_000, 4_000_000 // max(width, 1)))
+
+
+def check_width(name: str, width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise RarefindError(f"{name} has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
+
+
+def _renamed(batch: pl.DataFrame, sources: dict[str, str]) -> pl.DataFrame:
+    # Not `select`, which would read a name such as "^a$" or "*" as a pattern.
+    if not sources:
+        return pl.DataFrame(height=batch.height)
+    return pl.DataFrame([batch.get_column(source).alias(name) for name, source in sources.items()])

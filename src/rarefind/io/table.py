@@ -1,0 +1,90 @@
+"""One or more parts as one table, which yields raw or typed batches."""
+
+import copy
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rarefind.columns.batch import Batch
+from rarefind.columns.cells import as_strings, fold
+from rarefind.columns.column import Column
+from rarefind.columns.parsing import unreadable_notes
+from rarefind.io.part import Part
+from rarefind.notes import Note
+
+
+class Table(Part):
+    """Parts read one after another, under the first one's column names."""
+
+    def __init__(self, name: str, parts: Sequence[Part], skipped: Sequence[str] = ()) -> None:
+        super().__init__(name, parts[0].columns, parts[0].named, parts[0].dtypes)
+        self.parts = list(parts)
+        # Where the parts disagree on a column's type, it is read as strings, so that all batches are alike.
+        dtypes = {(fold(name), dtype) for part in parts for name, dtype in zip(part.columns, part.dtypes, strict=True)}
+        counts = Counter(name for name, _ in dtypes) if len(parts) > 1 else {}
+        self._mixed = {name for name, count in counts.items() if count > 1}
+        self.number = self.offset = 0  # Of a piece: its place among the parts, and the rows that come before it.
+        if len(parts) > 1:
+            self.reading.add(Note("parts", count=len(parts)))
+        if skipped:
+            self.reading.add(Note("other-files", count=len(skipped), names=", ".join(skipped[:5])))
+        if unread := sorted(name for name in counts if not self.has(name)):
+            self.reading.add(Note("extra-columns", names=", ".join(unread[:8])))
+
+    @property
+    def rows(self) -> int:
+        """Like `notes` and `unreadable`, this is known after one full pass."""
+        return sum(part.reading.rows for part in self.parts)
+
+    @property
+    def unreadable(self) -> Counter[str]:
+        return sum((part.reading.unreadable for part in self.parts), Counter())
+
+    @property
+    def notes(self) -> list[Note]:
+        """What reading skipped or decided."""
+        of_parts = [
+            Note("in-part", part=part.name, note=note) if len(self.parts) > 1 else note
+            for part in self.parts
+            for note in part.reading.notes.values()
+        ]
+        return [*self.reading.notes.values(), *of_parts, *unreadable_notes(self.unreadable)]
+
+    def row_numbers(self, positions: np.ndarray) -> np.ndarray:
+        """The file's own numbers, from 1, for the rows at these positions among those that were read."""
+        return positions + 1 + np.searchsorted(self._skipped(), positions, side="right")
+
+    def position_of(self, row_number: Any) -> Any:
+        """The inverse of `row_numbers`."""
+        skipped = self._skipped()
+        return row_number - 1 - np.searchsorted(skipped + np.arange(len(skipped)), row_number - 1)
+
+    def _skipped(self) -> np.ndarray:
+        return np.array(
+            [piece.offset + kept for piece in self.pieces() for kept in piece.parts[0].reading.skipped], int
+        )
+
+    def pieces(self) -> Iterator["Table"]:
+        """A table for each part, whose batches have the same types as they do in the whole."""
+        offsets = np.cumsum([0, *(part.reading.rows for part in self.parts)]).tolist()
+        for number, part in enumerate(self.parts):
+            piece = copy.copy(self)
+            piece.parts, piece.number, piece.offset = [part], number, offsets[number]
+            yield piece
+
+    def typed(self, columns: Sequence[Column], extra: Sequence[str] = ()) -> Iterator[tuple[Batch, pl.DataFrame]]:
+        for part in self.parts:
+            for parsed, raw in part.typed(columns, extra):
+                yield parsed, self._alike(raw)
+
+    def _read(self, columns: list[str]) -> Iterator[pl.DataFrame]:
+        for part in self.parts:
+            yield from map(self._alike, part.batches(columns))
+
+    def _alike(self, batch: pl.DataFrame) -> pl.DataFrame:
+        if not self._mixed:
+            return batch
+        return batch.with_columns(as_strings(cells) for cells in batch if fold(cells.name) in self._mixed)

@@ -1,0 +1,78 @@
+"""Format 2: the keys of each record in a model file.
+
+A key is stored under the attribute of the same name, or else is written `key=attribute`. So renaming an attribute
+changes this table and not the file. A file that lacks a key gives the attribute its default.
+"""
+
+from functools import cache, partial
+
+from pydantic import ConfigDict, TypeAdapter, with_config
+
+from rarefind.columns.column import Column
+from rarefind.columns.labels import Labels
+from rarefind.decide.calibration import Calibration
+from rarefind.decide.costs import PooledCosts
+from rarefind.decide.rule import Rule
+from rarefind.features.backend import Index
+from rarefind.features.categories import Category
+from rarefind.features.encoder import Encoder
+from rarefind.features.encoding import Encoding
+from rarefind.features.hashing import Alphabet
+from rarefind.features.ngrams import Ngrams
+from rarefind.features.numeric import NumericFeatures
+from rarefind.features.relations import Relations
+from rarefind.features.target_encoding import TargetEncoding
+from rarefind.features.words import Words
+from rarefind.goal import Goal
+from rarefind.metrics.scores import Scored
+from rarefind.model.model import Decision, Histogram, Model, Provenance, Reference
+from rarefind.model.scorer import Member, Scorer
+from rarefind.results.training import Training
+from rarefind.task import Task
+
+FORMAT = 2
+SCHEMA: dict[type, str] = {
+    Model: "task scorer decision reference provenance",
+    Task: "target positive base_rate goal weight time group use drop keep types",
+    Goal: "kind value miss",
+    Scorer: "columns named encoding members activation gamma calibration blend common cascade",
+    Column: "name kind reason identifier decimal thousands day_first unit",
+    Encoding: "numbers dates categories texts missing_flags=gaps encoder",
+    Category: "column alphabet values one_hot=flagged",
+    Alphabet: "points codes",
+    Index: "keys",
+    Ngrams: "kind alphabet buckets idf",
+    Words: "kind hashes",
+    Encoder: "name revision",
+    Member: "numeric weights",
+    NumericFeatures: "relations target_encodings centre scale bound=reach selected=numbers",
+    Relations: "pairs",
+    TargetEncoding: "categories sizes cells table",
+    Calibration: "slope bias",
+    Decision: "labels rare shares rule held_out costs",
+    Labels: "values",
+    Rule: "thresholds weights least_confidence positive",
+    Scored: "y probabilities weight count",
+    PooledCosts: "edges means",
+    Reference: "rows importance typical histograms fingerprints",
+    Histogram: "column aspect cuts names shares rows skipped novelty ticks",
+    Provenance: "version settings seed report",
+}
+
+
+def keys_of(record: type) -> dict[str, str]:
+    """Each attribute's key."""
+    return {entry.rpartition("=")[2]: entry.partition("=")[0] for entry in SCHEMA[record].split()}
+
+
+@cache
+def adapter() -> TypeAdapter[Model]:
+    """The report has no entry above: its keys are those of `train --json`, which are public already."""
+    for record in (*SCHEMA, Training):
+        keys = keys_of(record) if record in SCHEMA else {}
+        with_config(ConfigDict(alias_generator=partial(_key, keys), serialize_by_alias=True))(record)
+    return TypeAdapter(Model)
+
+
+def _key(keys: dict[str, str], attribute: str) -> str:
+    return keys.get(attribute, attribute)

@@ -1,0 +1,73 @@
+"""The network: a tower for the table and a tower for the text, whose logits add up. Either may be absent.
+
+Weights are a flat dict. A tower's layers are `table.0.bias`, `table.1.matrix` and so on; its first layer has one
+matrix for each kind of input.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from rarefind.arrays import Tensor
+from rarefind.features.backend import Backend
+
+Weights = Mapping[str, Tensor]
+ACTIVATIONS: dict[str, Callable[[Any, Tensor], Tensor]] = {
+    # Not `maximum`, whose gradient at exactly 0 is a half.
+    "relu": lambda xp, x: x * xp.astype(x > 0, x.dtype),
+    # x times its sigmoid, through tanh, which cannot overflow.
+    "silu": lambda xp, x: (half := 0.5 * x) * xp.tanh(half) + half,
+    "tanh": lambda xp, x: xp.tanh(x),
+}
+
+
+class Inputs(NamedTuple):
+    numeric: Tensor  # (rows, numeric features)
+    flags: Tensor  # (rows, flags)
+    tokens: Sequence[Any]  # one per text column, in the form that `bag` takes
+    embeddings: Tensor | None
+
+
+def forward(
+    xp: Any,
+    weights: Weights,
+    inputs: Inputs,
+    activation: str,
+    bag: Callable[[Tensor, Any], Tensor],
+    drop: Callable[[Tensor], Tensor] = lambda units: units,
+) -> Tensor:
+    """Logits. `bag` sums each row's token vectors, and `drop` is dropout, in training."""
+    first_layers = {"table": _table(xp, weights, inputs), "text": _text(weights, inputs, bag)}
+    logits = []
+    for tower, parts in first_layers.items():
+        if not parts:
+            continue
+        units, depth = sum(parts, weights[f"{tower}.0.bias"]), 1
+        while f"{tower}.{depth}.bias" in weights:
+            units = drop(ACTIVATIONS[activation](xp, units))
+            units = units @ weights[f"{tower}.{depth}.matrix"] + weights[f"{tower}.{depth}.bias"]
+            depth += 1
+        logits.append(units)
+    return sum(logits[1:], logits[0])
+
+
+def score(backend: Backend, weights: Weights, inputs: Inputs, activation: str) -> Tensor:
+    """Logits from a trained network, for whole texts."""
+
+    def bag(table: Tensor, tokens: Any) -> Tensor:
+        return backend.bag(table, tokens.ids, tokens.weights, tokens.rows, tokens.count)
+
+    return forward(backend.xp, weights, inputs, activation, bag)
+
+
+def _table(xp: Any, weights: Weights, inputs: Inputs) -> list[Tensor]:
+    blocks = {"numeric": inputs.numeric, "flags": inputs.flags}
+    if "ramps.start" in weights:
+        rise = (inputs.numeric[:, None, :] - weights["ramps.start"]) * weights["ramps.slope"]  # (rows, ramps, numeric)
+        ramps = xp.minimum(xp.maximum(rise, weights["ramps.floor"]), weights["ramps.ceiling"])
+        blocks["numeric"] = xp.reshape(ramps, (-1, weights["table.0.numeric"].shape[0]))
+    return [block @ weights[f"table.0.{name}"] for name, block in blocks.items() if f"table.0.{name}" in weights]
+
+
+def _text(weights: Weights, inputs: Inputs, bag: Callable[[Tensor, Any], Tensor]) -> list[Tensor]:
+    parts = [bag(weights[f"text.0.tokens{column}"], tokens) for column, tokens in enumerate(inputs.tokens)]
+    return parts if inputs.embeddings is None else [*parts, inputs.embeddings @ weights["text.0.embeddings"]]

@@ -1,0 +1,37 @@
+"""What training found."""
+
+from dataclasses import dataclass
+
+from rarefind.metrics.intervals import Interval
+from rarefind.metrics.scores import Metrics
+from rarefind.notes import Note
+from rarefind.results.evaluation import Evaluation
+
+
+@dataclass(frozen=True)
+class TimeFigure:
+    """The result of a quick split by time, given beside shuffled folds when the class rate shifts."""
+
+    column: str | None  # None for the row order
+    ap: float
+    interval: Interval | None
+    base_rate: float  # in the latest rows
+
+
+@dataclass(frozen=True)
+class Training(Evaluation):
+    columns: dict[str, str]  # name to kind
+    reasons: dict[str, Note]  # why a column was ignored, or read as it was
+    importance: dict[str, float]  # name to share, largest first
+    words: dict[str, dict[str, list[str]]]  # by text column, then label
+    recipe: Note
+    seed: int
+    method: Note
+    time: str | None
+    group: str | None
+    history: list[dict[str, float | None]]
+    best_epoch: int
+    overfitting: str
+    time_split: TimeFigure | None
+    exercise: Metrics | None  # if the recipe asks: its last epoch, at the arg-max of its raw output
+    test: Evaluation | None = None

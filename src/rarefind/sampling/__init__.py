@@ -1,0 +1,1 @@
+"""Which rows training holds in memory, and how they are split."""

@@ -1,0 +1,61 @@
+"""What every request passes through: it is let in or not, counted, and kept out of the log."""
+
+import logging
+import traceback
+from hashlib import sha256
+from hmac import compare_digest
+from ipaddress import ip_address
+from time import perf_counter
+
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from rarefind.serve.metrics import ServerMetrics
+
+# Neither says anything about the model.
+OPEN_PATHS = ("/", "/health")
+
+
+def is_loopback(host: str) -> bool:
+    """By its spelling alone, since what a name resolves to can change."""
+    try:
+        return host.lower() == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+class AccessMiddleware:
+    def __init__(self, app: ASGIApp, token: str | None, meters: ServerMetrics) -> None:
+        self._app, self._meters = app, meters
+        self._digest = token and sha256(token.encode()).digest()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        status, start = 500, perf_counter()
+
+        async def noting_status(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            await (self._refusal(scope) or self._app)(scope, receive, noting_status)
+        except Exception as error:  # Its message might quote a row, so only its kind and place are logged.
+            place = "".join(traceback.format_tb(error.__traceback__))
+            logging.getLogger("uvicorn.error").error("%s while answering a request:\n%s", type(error).__name__, place)
+        self._meters.count_request(scope["path"], status, perf_counter() - start)
+
+    def _refusal(self, scope: Scope) -> ASGIApp | None:
+        headers = dict(scope["headers"])
+        if not self._digest:
+            # A web page can point its own name at 127.0.0.1, but the browser then sends that name as the host.
+            host = headers.get(b"host", b"localhost").decode("latin-1")
+            if is_loopback(host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]):
+                return None
+            return JSONResponse({"detail": "Without a token, this server answers only as localhost or 127.0.0.1."}, 403)
+        scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
+        # Digests are of one length, so the time taken gives away nothing of the token.
+        right = compare_digest(sha256(given.strip()).digest(), self._digest) and scheme.lower() == b"bearer"
+        if right or scope["path"] in OPEN_PATHS:
+            return None
+        detail = "Send the server's token in the header Authorization: Bearer TOKEN."
+        return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})

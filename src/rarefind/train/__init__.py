@@ -1,1 +1,0 @@
-"""Losses, the loop and stopping. No other package imports JAX."""

@@ -1,0 +1,1 @@
+"""From a labelled table to a model. `train.py` is the way in."""

@@ -1,0 +1,229 @@
+"""Training several recipes on the same rows, splits and seeds, and telling a real difference from noise."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
+from importlib import import_module
+from itertools import islice
+
+import numpy as np
+
+from rarefind.decide.choose import check_goal
+from rarefind.decide.rule import Rule
+from rarefind.errors import RarefindError
+from rarefind.evaluation.comparison import paired
+from rarefind.io.table import Table
+from rarefind.metrics.curves import curve
+from rarefind.metrics.intervals import Interval
+from rarefind.metrics.scores import Metrics, Scored, compute_metrics, mean
+from rarefind.notes import Note
+from rarefind.parallel import mapper, one_blas_thread
+from rarefind.progress import listening, progress
+from rarefind.recipe import Recipe
+from rarefind.results.check import Check
+from rarefind.results.comparison import FIGURES, RECALLS, Comparison, Entry, Figures, SeedRun
+from rarefind.results.evaluation import Difference
+from rarefind.training.dataset import Dataset, prepare
+from rarefind.training.job import Job
+from rarefind.training.leaks import drop_leaks
+from rarefind.training.train import fit_dataset
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What comes back from wherever a recipe was trained."""
+
+    judged: np.ndarray  # the rows' positions in the file
+    scored: Scored
+    rule: Rule
+    exercise: Metrics | None
+    method: Note
+    history: list[dict[str, float | None]]
+    best_epoch: int
+    seconds: float
+    compile_seconds: float
+    shortfall: Note | None
+
+
+@dataclass(frozen=True)
+class _Round:
+    """One seed's results, on the rows that every recipe held out."""
+
+    runs: dict[str, SeedRun]
+    precisions: dict[str, np.ndarray | None]
+    differences: dict[str, Difference | None]
+    rows: int
+    rare_rows: np.ndarray
+    methods: dict[str, Note]
+    checks: list[Check]
+
+
+def compare(table: Table, job: Job, recipes: Mapping[str, Recipe], seeds: int = 1) -> Comparison:
+    """Each recipe against the first, from `job.seed` on."""
+    if len(recipes) < 2:
+        raise RarefindError("There is nothing to compare: give two or more --recipe, or --vary KEY=A,B.")
+    job = job.spelled_as_in(table)
+    # The largest sample that any recipe asks for, so that none has fewer rows than it would alone.
+    largest = max(recipes.values(), key=lambda recipe: recipe.sampling.rows or np.inf)
+    shared = {"sampling.rows": largest.sampling.rows}
+    jobs = [replace(job, recipe=largest, seed=job.seed + offset) for offset in range(seeds)]
+    data, leaks = drop_leaks(prepare(table, jobs[0]), jobs[0])
+    check_goal(job.task.goal, len(data.labels.values))
+    sampled = len(data.rows) < data.census.rows.sum()
+
+    def work() -> Iterator[tuple[str, Dataset, Job]]:
+        for its in jobs:
+            # The seed picks the sample. Where there is none, the rows need not be read again.
+            rows = drop_leaks(prepare(table, its), its)[0] if sampled and its is not jobs[0] else data
+            for name, recipe in recipes.items():
+                yield name, rows, replace(its, recipe=recipe.with_settings(shared))
+
+    def outcomes() -> Iterator[Outcome]:
+        progress("Training", 0, seeds * len(recipes))
+        for done, outcome in enumerate(mapper.get()(run_recipe, work()), 1):
+            progress("Training", done, seeds * len(recipes))
+            yield outcome
+
+    stream = outcomes()
+    rounds = [
+        _evaluate_seed(its.seed, dict(zip(recipes, islice(stream, len(recipes)), strict=True)), data.rare)
+        for its in jobs
+    ]
+    names = [str(label) for label in data.labels.values]
+    return Comparison(
+        data=data.name,
+        target=job.task.target,
+        rows=int(data.census.rows.sum()),
+        classes=dict(zip(names, data.census.rows.tolist(), strict=True)),
+        rare=[names[k] for k in data.rare],
+        columns={column.name: column.kind for column in data.columns},
+        goal=str(job.task.goal),
+        seeds=[its.seed for its in jobs],
+        judged_rows=rounds[0].rows,
+        recipes=[_entry(name, rounds) for name in recipes],
+        checks=[*leaks, *rounds[0].checks],
+        notes=[*data.notes, *_caveats(list(recipes.values()), jobs, int(data.census.rows.max()))],
+    )
+
+
+def _caveats(recipes: list[Recipe], jobs: list[Job], largest_class: int) -> Iterator[Note]:
+    most = jobs[0].recipe.sampling.rows
+    if any(recipe.sampling.rows != most and 0 < recipe.sampling.rows < largest_class for recipe in recipes):
+        yield Note("compared-on-largest-sample", rows=most)
+    if jobs[0].task.time is None and len({recipe.split for recipe in recipes}) > 1:
+        yield Note("compared-on-common-rows")
+    if len(jobs) == 1:
+        yield Note("compared-on-one-seed")
+
+
+def run_recipe(work: tuple[str, Dataset, Job]) -> Outcome:
+    """Its argument and its result can be pickled, so it can run on another machine."""
+    from rarefind.engine.clock import timed
+
+    name, data, job = work
+    import_module("rarefind.engine.ensemble")  # Before the clock starts.
+    try:
+        with one_blas_thread(), listening(None):  # One thread, to round as a cluster's workers do.
+            fitted, seconds, compiling = timed(lambda: fit_dataset(data, job))
+    except RarefindError as error:
+        raise RarefindError(f"In {name}: {error}") from None
+    return Outcome(
+        judged=data.rows.position[fitted.judged],
+        scored=fitted.scored,
+        rule=fitted.decision.rule,
+        exercise=fitted.exercise,
+        method=fitted.split.method,
+        history=fitted.history,
+        best_epoch=fitted.best_epoch,
+        seconds=seconds,
+        compile_seconds=compiling,
+        shortfall=fitted.shortfall,
+    )
+
+
+def _evaluate_seed(seed: int, outcomes: dict[str, Outcome], rare: list[int]) -> _Round:
+    # One seed deals the rows in one order for every split, so a hold-out is the same rows as the first folds.
+    common = reduce(lambda rows, more: rows[np.isin(rows, more)], (one.judged for one in outcomes.values()))
+    if not len(common):
+        raise RarefindError(
+            "No row was held out from every recipe, so they cannot be compared. There are too few rows."
+        )
+    scores = {name: one.scored.take(np.isin(one.judged, common)) for name, one in outcomes.items()}
+    first, *others = outcomes
+
+    def run(outcome: Outcome, scored: Scored) -> SeedRun:
+        same_rows = len(outcome.judged) == len(common)
+        return SeedRun(
+            seed=seed,
+            argmax=_figures(compute_metrics(scored, scored.probabilities.argmax(1), rare)),
+            tuned=_figures(compute_metrics(scored, outcome.rule(scored.probabilities), rare)),
+            exercise=_figures(outcome.exercise) if outcome.exercise and same_rows else None,
+            seconds=outcome.seconds,
+            compile_seconds=outcome.compile_seconds,
+            best_epoch=outcome.best_epoch,
+            history=outcome.history,
+        )
+
+    return _Round(
+        runs={name: run(outcomes[name], scored) for name, scored in scores.items()},
+        precisions={name: _precisions(scored, rare) for name, scored in scores.items()},
+        differences={name: paired(name, first, scores, rare) for name in others},
+        rows=len(common),
+        rare_rows=common[np.isin(scores[first].y, rare)],
+        methods={name: one.method for name, one in outcomes.items()},
+        checks=[
+            Check("goal-not-met", None, Note("in-part", part=name, note=one.shortfall))
+            for name, one in outcomes.items()
+            if one.shortfall
+        ],
+    )
+
+
+def _figures(metrics: Metrics) -> Figures:
+    return {name: getattr(metrics, name) for name in FIGURES}
+
+
+def _precisions(scored: Scored, rare: list[int]) -> np.ndarray | None:
+    """At each of RECALLS, as a mean over the rare classes."""
+    curves = [curve(scored.y == k, scored.probabilities[:, k], scored.weight) for k in rare]
+    each = [one.precision[np.searchsorted(one.recall, np.array(RECALLS) - 1e-9)] for one in curves if one.defined]
+    return np.mean(each, axis=0) if each else None
+
+
+def _entry(name: str, rounds: list[_Round]) -> Entry:
+    def averaged(each: list[Figures]) -> Figures:
+        return {figure: mean(one[figure] for one in each) for figure in FIGURES}
+
+    runs = [one.runs[name] for one in rounds]
+    exercises = [run.exercise for run in runs if run.exercise]
+    precisions = [known for one in rounds if (known := one.precisions[name]) is not None]
+    return Entry(
+        name=name,
+        method=rounds[0].methods[name],
+        argmax=averaged([run.argmax for run in runs]),
+        tuned=averaged([run.tuned for run in runs]),
+        exercise=averaged(exercises) if exercises else None,
+        seconds=float(np.mean([run.seconds for run in runs])),
+        difference=over_seeds(
+            [gain for one in rounds if (gain := one.differences.get(name))], [one.rare_rows for one in rounds]
+        ),
+        precisions=np.mean(precisions, axis=0).round(4).tolist() if precisions else None,
+        runs=runs,
+    )
+
+
+def over_seeds(differences: list[Difference], rare_rows: list[np.ndarray]) -> Difference | None:
+    """The mean difference. Its interval joins the luck of the rows with that of training, by Student's t."""
+    if len(differences) < 2:
+        return differences[0] if differences else None
+    from scipy.special import stdtrit
+
+    gains = np.array([one.ap for one in differences])
+    margins = np.array([(one.ap - one.interval.low, one.interval.high - one.ap) for one in differences]).mean(0)
+    # More seeds narrow the rows' margin only as far as they judge other rows.
+    overlap = np.mean([len(rows) for rows in rare_rows]) / len(np.unique(np.concatenate(rare_rows)))
+    training = stdtrit(len(gains) - 1, 0.975) ** 2 * gains.var(ddof=1) / len(gains)
+    gain, (below, above) = float(gains.mean()), np.sqrt(overlap * margins**2 + training).tolist()
+    interval = Interval(max(-1.0, gain - below), min(1.0, gain + above))
+    verdict = ("better" if gain > 0 else "worse") if interval.excludes_zero else "unclear"
+    return replace(differences[0], ap=gain, interval=interval, verdict=verdict)  # type: ignore[arg-type]

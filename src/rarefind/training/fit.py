@@ -1,0 +1,142 @@
+"""From rows and a split to a calibrated model with its rule, and the held-out scores that judge it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rarefind.arrays import balanced, priority_sample
+from rarefind.decide.calibration import Calibration, match_members, undo_focus
+from rarefind.decide.choose import choose_rule
+from rarefind.decide.costs import PooledCosts
+from rarefind.features.backend import NUMPY
+from rarefind.features.encoding import Encoded, Encoding
+from rarefind.features.numeric import FittedFeatures, FoldTargets, fit_numeric_features
+from rarefind.metrics.scores import Metrics, Scored, compute_metrics
+from rarefind.model.model import Decision
+from rarefind.model.scorer import Member, Scorer
+from rarefind.notes import Note
+from rarefind.parallel import in_threads
+from rarefind.progress import progress
+from rarefind.sampling.splits import Split, stratified_positions
+from rarefind.training.dataset import Dataset
+from rarefind.training.job import Job
+from rarefind.training.out_of_fold import OutOfFold
+
+INNER_FOLDS = 10
+MATCHING_ROWS = 6_000
+STORED_CELLS = 40_000
+
+
+@dataclass(frozen=True)
+class Fitted:
+    scorer: Scorer
+    decision: Decision
+    split: Split
+    judged: np.ndarray  # the dataset's rows that `scored` holds
+    scored: Scored
+    history: list[dict[str, float | None]]
+    best_epoch: int
+    shortfall: Note | None  # why the goal was not met, if it was not
+    exercise: Metrics | None  # if the recipe asks: its last epoch, at the arg-max of its raw output
+
+
+def fit(data: Dataset, split: Split, group_ids: np.ndarray, job: Job, calibrate_on: np.ndarray | None = None) -> Fitted:
+    """`calibrate_on` narrows the tuning rows that set the calibration and the rule."""
+    recipe, rows, classes = job.recipe, data.rows, len(data.labels.values)
+    rng = np.random.default_rng([job.seed, 2])
+    progress("Learning features")
+    trained = np.asarray(split.train.any(0))
+    encoding = Encoding.fit(data.columns, data.typed, rows.count, trained, classes, recipe.features)
+    encoded = encoding.encode(NUMPY, data.typed)
+    inner = np.zeros(len(rows), np.int64)
+    if encoding.categories:
+        inner = (stratified_positions(rows.y, group_ids, rng) * INNER_FOLDS).astype(np.int64)
+    fold_targets = FoldTargets(rows.y, rows.weight, rows.count, inner)
+
+    def learn(member: tuple[np.ndarray, np.random.Generator]) -> FittedFeatures:
+        return fit_numeric_features(
+            encoding, encoded, fold_targets, np.flatnonzero(member[0]), recipe.features, member[1]
+        )
+
+    features = in_threads(learn, zip(split.train, rng.spawn(len(split.train)), strict=True))
+
+    # Imported late, so that JAX can load in the background while the file is read.
+    from rarefind.engine.class_balance import ClassBalance
+    from rarefind.engine.ensemble import TrainingData, train_members
+
+    balance = ClassBalance.of(recipe, data.labels, data.rare, rows.y, rows.weight * trained, rows.count * trained)
+    progress("Training", 0, recipe.epochs)
+    training_data = TrainingData(recipe, rows, encoded, split, features, balance, data.rare)
+    run = train_members(
+        training_data, rng, lambda record: progress("Training", int(record["epoch"] or 0), recipe.epochs), job.device
+    )
+    members = [Member(one.numeric, weights) for one, weights in zip(features, run.best, strict=True)]
+
+    progress("Calibrating")
+    held = OutOfFold(data, encoded, split.tune | split.judge, members, recipe)
+    tuning = np.asarray(split.tune.any(0) & (True if calibrate_on is None else calibrate_on))
+    calibration = held.calibrate(tuning, -np.log(balance.emphasis), rng)
+    tuned = held.scored(tuning, calibration)
+    costs = (
+        None
+        if job.task.goal.cost_column is None
+        else data.quantity(job.task.goal.cost_column, "the cost of a miss")[tuning]
+    )
+    choice = choose_rule(job.task.goal, tuned, data.rare, costs)
+    shares = np.bincount(rows.y, rows.weight, classes) / rows.weight.sum()
+    members_of = (members, recipe.activation, recipe.loss.gamma, calibration)
+    blend = _blend(*members_of, data, encoded, split, features, rng) if len(members) > 1 else None
+    # Rows far under the rarest class's rate hold few of its rows, and rank last anyway.
+    cascade = max(recipe.cascade * max(shares.min(), 1e-12), 1e-100)
+    scorer = Scorer(data.columns, data.named, encoding, *members_of, blend, int(shares.argmax()), cascade)
+    judging, exercise = np.asarray(split.judge.any(0)), None
+    if recipe.raw_figures and len(members) == 1 and judging.any():
+        if run.best_epoch < len(run.history):
+            last = OutOfFold(data, encoded, split.judge, [Member(features[0].numeric, run.last[0])], recipe)
+        else:
+            last = held
+        raw = last.scored(judging, None)
+        exercise = compute_metrics(raw, raw.probabilities.argmax(1), data.rare)
+    scored = tuned if np.array_equal(judging, tuning) else held.scored(judging, calibration)
+    judged, stored = np.flatnonzero(judging), tuned.thinned(max(2_000, STORED_CELLS // classes))[1]
+    decision = Decision(
+        data.labels, data.rare, shares.tolist(), choice.rule, stored, _pooled_costs(data, scored, judged, job)
+    )
+    return Fitted(scorer, decision, split, judged, scored, run.history, run.best_epoch, choice.shortfall, exercise)
+
+
+def _pooled_costs(data: Dataset, scored: Scored, judged: np.ndarray, job: Job) -> PooledCosts:
+    if len(data.labels.values) > 2:
+        return PooledCosts([], {})
+    amounts = {column.name: data.typed[column.name] for column in data.columns if column.kind == "number"}
+    if (name := job.task.goal.cost_column) and name not in amounts:
+        amounts[name] = data.quantity(name, "the cost of a miss")
+    is_rare = scored.y == data.rare[0]
+    of_rare = {name: np.asarray(values)[judged[is_rare]] for name, values in amounts.items()}
+    return PooledCosts.of(scored.take(is_rare), data.rare[0], of_rare)
+
+
+def _blend(
+    members: list[Member],
+    activation: str,
+    gamma: float,
+    calibration: Calibration,
+    data: Dataset,
+    encoded: Encoded,
+    split: Split,
+    features: list[FittedFeatures],
+    rng: np.random.Generator,
+) -> Calibration:
+    rows, stands_for = priority_sample(rng, balanced(data.rows.y, data.rows.count), MATCHING_ROWS)
+    picked = encoded.take(rows)
+
+    def probabilities(index: int) -> np.ndarray:
+        member, trains = members[index], split.train[index]
+        inputs = member.inputs(NUMPY, picked)
+        # A training row's rates include its own label, unlike a new row's, so use its cross-fitted ones.
+        inputs.numeric[trains[rows]] = features[index].values[(np.cumsum(trains) - 1)[rows[trains[rows]]]]
+        logits = member.logits(NUMPY, inputs, activation)
+        return calibration(np, undo_focus(np, logits, gamma))
+
+    each = np.array(in_threads(probabilities, range(len(members))))
+    return match_members(each, data.rows.weight[rows] * stands_for)

@@ -1,0 +1,75 @@
+from datetime import UTC, datetime
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+
+from rarefind.columns.column import Column
+from rarefind.errors import RarefindError
+from rarefind.io.open import table_of
+
+
+class ArrayLike:
+    def __array__(self, dtype=None, copy=None):
+        return np.array([[1.5, "a"], [None, "b"]], dtype=object)
+
+
+@pytest.mark.parametrize(
+    ("X", "named"),
+    [
+        (pl.DataFrame({"n": [1.5, None], " c ": ["a", "b"]}), True),
+        (pl.LazyFrame({"c": ["a", "b"], "n": [1.5, None]}), True),
+        (pd.DataFrame({"n": pd.array([1.5, None], "Float64"), "c": pd.Categorical(["a", "b"])}), True),
+        (pd.DataFrame([[1.5, "a"], [np.nan, "b"]]), False),
+        ([{"n": 1.5, "c": "a"}, {"c": "b"}], True),
+        ([[1.5, "a"], [None, "b"]], False),
+        (np.array([["1.5", "a"], ["", "b"]]), False),
+        (ArrayLike(), False),
+    ],
+)
+def test_every_kind_of_frame_gives_the_same_typed_columns(X, named):
+    table = table_of(X)
+    [(parsed, extra)] = table.typed([Column("n", "number"), Column("c", "category")])
+    np.testing.assert_array_equal(parsed["n"], [1.5, np.nan])
+    assert (parsed["c"].to_list(), table.named, extra.height) == (["a", "b"], named, 2)
+
+
+@pytest.mark.parametrize("wrap", [list, np.array, pd.Series, pl.Series])
+def test_texts_are_one_column(wrap):
+    assert next(table_of(wrap(["good day", None])).batches()).to_dict(as_series=False) == {"text": ["good day", None]}
+
+
+def test_pandas_times_keep_their_instant():
+    frame = pd.DataFrame({"t": pd.to_datetime(["2024-01-01 09:00", None]).tz_localize("Asia/Tokyo")})
+    [(parsed, _)] = table_of(frame).typed([Column("t", "date")])
+    np.testing.assert_array_equal(parsed["t"], [datetime(2024, 1, 1, tzinfo=UTC).timestamp(), np.nan])
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        (sparse.csr_array(np.eye(2)), "Sparse"),
+        (np.eye(2) * 1j, "Complex data not supported"),
+        (np.arange(3.0), "Reshape your data"),
+        (np.zeros((2, 2, 2)), "3D array"),
+        (np.empty((0, 3)), r"0 sample\(s\) \(shape=\(0, 3\)\)"),
+        (np.empty((3, 0)), r"0 feature\(s\) \(shape=\(3, 0\)\) while a minimum of 1 is required"),
+        ([[1, 2], [3]], "differ in length"),
+        ("data.csv", "must be a data frame"),
+    ],
+)
+def test_what_is_not_a_table_is_refused(X, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        table_of(X)
+
+
+def test_columns_are_matched_by_name_and_ignored_ones_are_not_required():
+    columns = [Column("amount", "number"), Column("age", "number"), Column("ref", "ignored")]
+    [(parsed, extra)] = table_of(pl.DataFrame({"note": ["x"], "AGE": [3], "amount": [7]})).typed(columns, ["note"])
+    assert ({name: values[0] for name, values in parsed.items()}, extra.rows()) == ({"amount": 7, "age": 3}, [("x",)])
+    with pytest.raises(RarefindError, match="no column 'age'"):
+        list(table_of(pl.DataFrame({"amount": [7]})).typed(columns))
+    with pytest.raises(RarefindError, match="has 2 features, but .* expecting 3"):
+        list(table_of(np.eye(2)).typed(columns))
