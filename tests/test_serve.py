@@ -219,14 +219,14 @@ def test_a_port_in_use_is_named(server, model_file):
 
 
 def test_a_token_guards_all_that_tells_of_the_model(locked):
-    order = {"rows": [{ODD_COLUMN: "monthly gym fee"}]}
+    request_body = {"rows": [{ODD_COLUMN: "monthly gym fee"}]}
     for header in ("", "Bearer", "Bearer wrong", f"Basic {TOKEN}", f"Bearer {TOKEN}x"):
-        for path, body in (("/predict", order), ("/metrics", None), ("/openapi.json", None)):
+        for path, body in (("/predict", request_body), ("/metrics", None), ("/openapi.json", None)):
             assert ask(locked, path, body, Authorization=header)[0] == 401
     assert ask(locked, "/health")[0] == 200
     assert "spam" not in ask(locked, "/")[1]
     signed = {"Authorization": f"Bearer {TOKEN}", "Host": "scoring.example"}
-    assert ask(locked, "/predict", order, **signed)[1]["rows"][0]["prediction"] == ODD_LABEL
+    assert ask(locked, "/predict", request_body, **signed)[1]["rows"][0]["prediction"] == ODD_LABEL
     assert r'{prediction="<b>\"spam\"\\"} 1' in ask(locked, "/metrics", **signed)[1]
 
 

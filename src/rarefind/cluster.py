@@ -9,7 +9,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
-from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from rarefind.errors import RarefindError, needs_extra
@@ -48,22 +47,47 @@ def connect(address: str) -> Iterator[None]:
 @contextmanager
 def on_loopback() -> Iterator[None]:
     """Nodes started inside listen on loopback only, and call on no other machine. Ray has no public way to ask that."""
+    from ray._private import node, ray_constants
+
     with (
         # Despite its name, this switch works on Linux too. Ray's processes read the variable, and this one its copy.
-        patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0"),
-        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-        # Even with the dashboard and the statistics off, this process would start and query cloud metadata addresses.
-        patch("ray._private.node.Node.start_api_server"),
+        _environment(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0"),
+        _replaced(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        # Even with the dashboard and the statistics off, its process would start and query cloud metadata addresses.
+        _replaced(node.Node, "start_api_server", lambda *_, **__: None),
     ):
         yield
 
 
-def _warnings_on_stderr() -> AbstractContextManager[object]:
+def _warnings_on_stderr() -> AbstractContextManager[None]:
     """Ray tells of a lost node on standard output, whatever its settings, and that is where the results go."""
     from ray._private import worker
 
     show = worker.print_to_stdstream
-    return patch.object(worker, "print_to_stdstream", lambda data, **more: show(data | {"is_err": True}, **more))
+    return _replaced(worker, "print_to_stdstream", lambda data, **more: show(data | {"is_err": True}, **more))
+
+
+@contextmanager
+def _replaced(owner: object, name: str, value: object) -> Iterator[None]:
+    """Fails if a new Ray has no such name, so that a guard never lapses unnoticed."""
+    original = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, original)
+
+
+@contextmanager
+def _environment(**variables: str) -> Iterator[None]:
+    original = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ |= variables
+    try:
+        yield
+    finally:
+        for name in variables:
+            del os.environ[name]
+        os.environ |= original
 
 
 def _check_reachable(address: str) -> None:

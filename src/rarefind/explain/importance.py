@@ -1,4 +1,4 @@
-"""Which columns and words a model relies on, from a small sample in which every class has its say."""
+"""Which columns and words a model relies on, from a small class-balanced sample."""
 
 from collections import Counter, defaultdict
 
@@ -25,7 +25,7 @@ WORDS_SHOWN = 10
 def column_importance(
     scorer: Scorer, decision: Decision, typed: Batch, y: np.ndarray, weight: np.ndarray
 ) -> dict[str, float]:
-    """Each column's share of the movement in the scores when it takes another row's value, largest first."""
+    """Permutation importance: each column's share of the change in the scores, largest first."""
     names, rng = [column.name for column in scorer.inputs], np.random.default_rng(0)
     if len(names) == 1:
         return {names[0]: 1.0}
@@ -33,13 +33,15 @@ def column_importance(
     sample = typed.take(draw(rng, balanced(y, weight), size))
     changes = [Change(name, np.arange(size), sample[name][rng.permutation(size)]) for name in names]
 
-    def evened(probabilities: np.ndarray) -> np.ndarray:
+    def rebalanced(probabilities: np.ndarray) -> np.ndarray:
         """Halfway to equal classes, where a rare class's scores neither all round to 0 nor all to 1."""
         odds = probabilities / np.sqrt(np.maximum(decision.shares, 1e-12))
         return odds / odds.sum(1, keepdims=True)
 
-    before = evened(scorer.predict_proba(sample))
-    moved = np.array([((evened(after) - before) ** 2).sum() for after in probabilities_after(scorer, sample, changes)])
+    before = rebalanced(scorer.predict_proba(sample))
+    moved = np.array(
+        [((rebalanced(after) - before) ** 2).sum() for after in probabilities_after(scorer, sample, changes)]
+    )
     shares = moved / max(moved.sum(), 1e-300)
     return {names[place]: round(float(shares[place]), 4) for place in np.argsort(-shares, kind="stable")}
 
@@ -58,13 +60,13 @@ def _column_words(scorer: Scorer, decision: Decision, typed: Batch, y: np.ndarra
     rows = np.arange(len(y))
     if len(y) > TEXTS:
         rows = np.unique(draw(np.random.default_rng(0), balanced(y, np.ones(len(y))), TEXTS))
-    # Copies of one text count once, or its private words would pass for common ones.
+    # Duplicates of a text count once, or words that only it has would pass for common ones.
     row_of = dict(zip(typed[name][rows], rows.tolist(), strict=True))
     text_of, rows_with = {row: text for text, row in row_of.items()}, defaultdict(list)
     for text, row in row_of.items():
         for word in words_of(text[:LONGEST_TEXT]):
             rows_with[word].append(row)
-    common = {word: Counter(y[its].tolist()) for word, its in rows_with.items() if len(its) >= FEWEST_ROWS_TO_NAME}
+    common = {word: Counter(y[rows].tolist()) for word, rows in rows_with.items() if len(rows) >= FEWEST_ROWS_TO_NAME}
     shares = np.bincount(y[list(text_of)], minlength=len(decision.shares)) / len(text_of)
 
     def excess(word: str, k: int) -> float:
@@ -76,10 +78,10 @@ def _column_words(scorer: Scorer, decision: Decision, typed: Batch, y: np.ndarra
     if not pairs:
         return {}
     examples = np.array([np.resize([row for row in rows_with[word] if y[row] == k], EXAMPLES) for k, word in pairs])
-    shorter = [without_word(text_of[row], word) for (_, word), its in zip(pairs, examples, strict=True) for row in its]
+    shorter = [without_word(text_of[row], word) for place, (_, word) in enumerate(pairs) for row in examples[place]]
     [after] = probabilities_after(scorer, typed, [Change(name, examples.ravel(), shorter)])
-    before, asked = scorer.predict_proba(typed.take(examples.ravel())), y[examples.ravel()]
-    effects = (log_odds(before, asked) - log_odds(after, asked)).reshape(-1, EXAMPLES).mean(1)
+    before, labels = scorer.predict_proba(typed.take(examples.ravel())), y[examples.ravel()]
+    effects = (log_odds(before, labels) - log_odds(after, labels)).reshape(-1, EXAMPLES).mean(1)
     ranked = [pairs[place] for place in np.argsort(-effects, kind="stable") if effects[place] > 0.05]
-    words = {str(decision.labels.values[k]): [word for its, word in ranked if its == k][:WORDS_SHOWN] for k in classes}
-    return {label: its for label, its in words.items() if its}
+    by_label = {decision.names[k]: [word for index, word in ranked if index == k][:WORDS_SHOWN] for k in classes}
+    return {label: words for label, words in by_label.items() if words}

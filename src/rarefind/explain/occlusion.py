@@ -1,4 +1,4 @@
-"""Scoring rows again with one cell changed. It needs only a model's probabilities, so it suits any recipe."""
+"""Occlusion: scoring rows again with one cell changed. It needs only probabilities, so it suits any recipe."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,9 +24,8 @@ class Change:
 
 def as_columns(scorer: Scorer, typed: Batch) -> Batch:
     """`parse_row` gives strings as lists, which cannot be indexed by an array."""
-    return Batch(
-        {column.name: _like(column.kind in ("category", "text"), typed[column.name]) for column in scorer.inputs}
-    )
+    strings = {column.name: column.kind in ("category", "text") for column in scorer.inputs}
+    return Batch({name: _as_column(is_string, typed[name]) for name, is_string in strings.items()})
 
 
 def probabilities_after(scorer: Scorer, typed: Batch, changes: Sequence[Change]) -> list[np.ndarray]:
@@ -42,18 +41,18 @@ def probabilities_after(scorer: Scorer, typed: Batch, changes: Sequence[Change])
         for change, start, end in zip(together, starts, starts[1:], strict=False):
             cells = changed[change.column]
             if isinstance(cells, pl.Series):
-                changed[change.column] = pl.concat([cells[:start], _like(True, change.values), cells[end:]])
+                changed[change.column] = pl.concat([cells[:start], _as_column(True, change.values), cells[end:]])
             else:
-                cells[start:end] = _like(False, change.values)
+                cells[start:end] = _as_column(False, change.values)
         results += np.split(scorer.predict_proba(changed), starts[1:-1])
     return results
 
 
 def log_odds(probabilities: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Of one class for each row. The other classes are summed, since one minus a saturated probability is zero."""
-    own = np.arange(probabilities.shape[1]) == classes[:, None]
-    return np.log(probabilities[own] + 1e-300) - np.log((probabilities * ~own).sum(1) + 1e-300)
+    chosen = np.arange(probabilities.shape[1]) == classes[:, None]
+    return np.log(probabilities[chosen] + 1e-300) - np.log((probabilities * ~chosen).sum(1) + 1e-300)
 
 
-def _like(strings: bool, values: Any) -> Any:
+def _as_column(strings: bool, values: Any) -> Any:
     return pl.Series(values, dtype=pl.String) if strings else np.asarray(values, np.float64)

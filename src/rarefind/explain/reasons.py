@@ -1,4 +1,4 @@
-"""Why a row scored as it did: which of its cells and words the score would miss most."""
+"""Why a row scored as it did: the cells and words whose occlusion changes the score most."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -51,7 +51,7 @@ def explain(
 
 
 def typical_values(columns: Sequence[Column], typed: Batch, weight: np.ndarray) -> dict[str, list[Any]]:
-    """A few values spread over each column, to stand in for a row's own. None is a value that few rows have."""
+    """Each column's baselines for occlusion: a few quantiles. No value that few rows have is among them."""
     rows = np.unique(draw(np.random.default_rng(0), weight, SAMPLE_ROWS))
     places = (2 * np.arange(TYPICAL_VALUES) + 1) * len(rows) // (2 * TYPICAL_VALUES)
 
@@ -61,12 +61,13 @@ def typical_values(columns: Sequence[Column], typed: Batch, weight: np.ndarray) 
             return [value if (values == value).sum() >= FEWEST_ROWS_TO_NAME else "" for value in picked]
         known = np.sort(values[np.isfinite(values)])
         width = known[len(known) * 3 // 4] - known[len(known) // 4] if len(known) else 0
-        return [_blurred(value, width, (values == value).sum()) for value in np.sort(values)[places].tolist()]
+        return [_anonymised(value, width, (values == value).sum()) for value in np.sort(values)[places].tolist()]
 
     return {c.name: spread(typed[c.name][rows]) for c in columns if c.kind not in ("ignored", "text")}
 
 
-def _blurred(value: float, width: float, rows: int) -> float | None:
+def _anonymised(value: float, width: float, rows: int) -> float | None:
+    """A value that few rows share is moved onto a coarse grid, so that the model file holds nobody's own."""
     if not np.isfinite(value):
         return None
     if rows >= FEWEST_ROWS_TO_NAME or not value:
@@ -77,8 +78,8 @@ def _blurred(value: float, width: float, rows: int) -> float | None:
 
 def _explain(model: Model, typed: Batch, written: Mapping[str, Sequence[Any]], top: int) -> list[list[Reason]]:
     probabilities = model.predict_proba(typed)
-    classes, direction = _question(model, probabilities)
-    everyone, before = np.arange(len(classes)), log_odds(probabilities, classes)
+    classes, direction = _explained_classes(model, probabilities)
+    all_rows, before = np.arange(len(classes)), log_odds(probabilities, classes)
     importance = model.reference.importance
     columns = sorted(model.inputs, key=lambda column: -importance.get(column.name, 0))[:MOST_COLUMNS]
 
@@ -86,35 +87,35 @@ def _explain(model: Model, typed: Batch, written: Mapping[str, Sequence[Any]], t
         after = probabilities_after(model.scorer, typed, changes)
         return [before[c.rows] - log_odds(p, classes[c.rows]) for c, p in zip(changes, after, strict=True)]
 
-    stand_ins = [model.reference.typical.get(c.name, ["" if c.kind in ("category", "text") else None]) for c in columns]
+    baselines = [model.reference.typical.get(c.name, ["" if c.kind in ("category", "text") else None]) for c in columns]
     changes = [
-        Change(column.name, np.repeat(everyone, len(values)), values * len(everyone))
-        for column, values in zip(columns, stand_ins, strict=True)
+        Change(column.name, np.repeat(all_rows, len(values)), values * len(all_rows))
+        for column, values in zip(columns, baselines, strict=True)
     ]
-    found: list[list[Reason]] = [[] for _ in everyone]
+    found: list[list[Reason]] = [[] for _ in all_rows]
     for column, each in zip(columns, effects(changes), strict=True):
-        effect, values = each.reshape(len(everyone), -1).mean(1), typed[column.name]
-        worded = np.zeros(len(everyone), bool)
+        effect, values = each.reshape(len(all_rows), -1).mean(1), typed[column.name]
+        has_words = np.zeros(len(all_rows), bool)
         if column.kind == "text" and (words := _words(values)):
             rows = np.array([row for row, *_ in words])
-            [own] = effects([Change(column.name, rows, [shorter for *_, shorter in words])])
-            # Words that say the same cover for each other, so they share out what the whole text is worth.
-            helpful = np.bincount(rows, np.maximum(own * direction[rows], 0), len(everyone))
-            worded = helpful > LEAST_EFFECT
-            own *= np.maximum(1, effect * direction / np.maximum(helpful, LEAST_EFFECT))[rows]
-            for (row, word, _), size in zip(words, own.tolist(), strict=True):
-                if worded[row]:
+            [by_word] = effects([Change(column.name, rows, [shorter for *_, shorter in words])])
+            # Redundant words mask each other's removal, so their effects are scaled up to the whole text's.
+            supporting = np.bincount(rows, np.maximum(by_word * direction[rows], 0), len(all_rows))
+            has_words = supporting > LEAST_EFFECT
+            by_word *= np.maximum(1, effect * direction / np.maximum(supporting, LEAST_EFFECT))[rows]
+            for (row, word, _), size in zip(words, by_word.tolist(), strict=True):
+                if has_words[row]:
                     found[row].append(Reason(column.name, word, round(size, 3)))
         shown = written.get(column.name, values)
-        for row in np.flatnonzero(~worded & (effect * direction >= LEAST_EFFECT)).tolist():
+        for row in np.flatnonzero(~has_words & (effect * direction >= LEAST_EFFECT)).tolist():
             found[row].append(Reason(column.name, _plain(column, shown[row]), round(float(effect[row]), 3)))
     return [
-        sorted((one for one in reasons if one.effect * sign >= LEAST_EFFECT), key=lambda one: -abs(one.effect))[:top]
+        sorted((r for r in reasons if r.effect * sign >= LEAST_EFFECT), key=lambda r: -abs(r.effect))[:top]
         for reasons, sign in zip(found, direction.tolist(), strict=True)
     ]
 
 
-def _question(model: Model, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _explained_classes(model: Model, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The class to explain, and whether to ask why its score is high (1) or low (-1)."""
     chosen, positive = model.decision.rule(probabilities), model.decision.rule.positive
     if positive is None:

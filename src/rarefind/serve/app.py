@@ -8,14 +8,15 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic_core import to_json
 from starlette.types import ASGIApp
 
 from rarefind.report.html import render_page
 from rarefind.serve.metrics import ServerMetrics
 from rarefind.serve.middleware import AccessMiddleware
-from rarefind.serve.request import Order, Refusal, read_body, read_order
-from rarefind.serve.schema import describe
+from rarefind.serve.request import PredictRequest, RequestError, parse_request, read_body
+from rarefind.serve.schema import openapi_schema
 from rarefind.serve.scorer import RowScorer
 
 SMALL_BYTES = 4 << 10
@@ -26,20 +27,20 @@ LARGE_AT_ONCE = 2
 
 
 def create_app(scorer: RowScorer, token: str | None = None, lang: str = "en") -> ASGIApp:
-    model, meters = scorer.model, ServerMetrics(scorer.model.decision.labels.values)
-    page, schema = render_page("serve", lang), describe(model, bool(token))
-    worker, large = ThreadPoolExecutor(1), asyncio.Semaphore(LARGE_AT_ONCE)
+    model, metrics = scorer.model, ServerMetrics(scorer.model.decision.labels.values)
+    page, schema = render_page("serve", lang), openapi_schema(model, bool(token))
+    worker, large_requests = ThreadPoolExecutor(1), asyncio.Semaphore(LARGE_AT_ONCE)
 
-    async def results_of(order: Order, size: int) -> list[dict[str, Any]]:
+    async def score(parsed: PredictRequest, size: int) -> list[dict[str, Any]]:
         # One small row takes less time than handing it to a thread would.
-        if len(order.rows) == 1 and size <= SMALL_BYTES and not order.reasons and not model.scorer.encoding.encoder:
-            return scorer(order.rows)
+        if len(parsed.rows) == 1 and size <= SMALL_BYTES and not parsed.reasons and not model.scorer.encoding.encoder:
+            return scorer(parsed.rows)
         # Requests take turns with the worker, a slice each, so a large one holds up no other for long.
-        most = EXPLAINED_SLICE_ROWS if order.reasons else SLICE_ROWS
-        step, results = max(1, min(most, len(order.rows) * SLICE_BYTES // size)), []
-        for first in range(0, len(order.rows), step):
+        limit = EXPLAINED_SLICE_ROWS if parsed.reasons else SLICE_ROWS
+        step, results = max(1, min(limit, len(parsed.rows) * SLICE_BYTES // size)), []
+        for first in range(0, len(parsed.rows), step):
             results += await asyncio.wrap_future(
-                worker.submit(scorer, order.rows[first : first + step], first, order.reasons)
+                worker.submit(scorer, parsed.rows[first : first + step], first, parsed.reasons)
             )
         return results
 
@@ -47,12 +48,13 @@ def create_app(scorer: RowScorer, token: str | None = None, lang: str = "en") ->
         try:
             body = await read_body(request)
             # Parsed rows take many times the memory of their JSON.
-            async with large if len(body) > SLICE_BYTES else nullcontext():
-                results = await results_of(read_order(body), len(body))
-        except Refusal as refusal:
-            told = {key: value for key, value in asdict(refusal).items() if value is not None}
-            return JSONResponse(told, told.pop("status"))
-        meters.count_predictions(result["prediction"] for result in results)
+            async with large_requests if len(body) > SLICE_BYTES else nullcontext():
+                results = await score(parse_request(body), len(body))
+        except RequestError as error:
+            fields = {key: value for key, value in asdict(error).items() if value is not None}
+            return JSONResponse(fields, fields.pop("status"))
+        for result in results:
+            metrics.predictions[result["prediction"]].inc()
         return Response(to_json({"rows": results}), media_type="application/json")
 
     # FastAPI's own pages of docs load scripts from the internet.
@@ -68,11 +70,11 @@ def create_app(scorer: RowScorer, token: str | None = None, lang: str = "en") ->
         return JSONResponse({"status": "ok"})
 
     @app.get("/metrics")
-    async def metrics() -> Response:
-        return Response(meters.text(), media_type="text/plain; version=0.0.4")
+    async def counters() -> Response:
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @app.get("/openapi.json")
     async def openapi() -> Response:
         return JSONResponse(schema)
 
-    return AccessMiddleware(app, token, meters)
+    return AccessMiddleware(app, token, metrics)

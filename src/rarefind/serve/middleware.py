@@ -1,4 +1,4 @@
-"""What every request passes through: it is let in or not, counted, and kept out of the log."""
+"""Around every request: the access check, the metrics, and an error log that holds no row."""
 
 import logging
 import traceback
@@ -25,26 +25,26 @@ def is_loopback(host: str) -> bool:
 
 
 class AccessMiddleware:
-    def __init__(self, app: ASGIApp, token: str | None, meters: ServerMetrics) -> None:
-        self._app, self._meters = app, meters
+    def __init__(self, app: ASGIApp, token: str | None, metrics: ServerMetrics) -> None:
+        self._app, self._metrics = app, metrics
         self._digest = token and sha256(token.encode()).digest()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         status, start = 500, perf_counter()
 
-        async def noting_status(message: Message) -> None:
+        async def send_and_record_status(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
             await send(message)
 
         try:
-            await (self._refusal(scope) or self._app)(scope, receive, noting_status)
+            await (self._denial(scope) or self._app)(scope, receive, send_and_record_status)
         except Exception as error:  # Its message might quote a row, so only its kind and place are logged.
             place = "".join(traceback.format_tb(error.__traceback__))
             logging.getLogger("uvicorn.error").error("%s while answering a request:\n%s", type(error).__name__, place)
-        self._meters.count_request(scope["path"], status, perf_counter() - start)
+        self._metrics.count_request(scope["path"], status, perf_counter() - start)
 
-    def _refusal(self, scope: Scope) -> ASGIApp | None:
+    def _denial(self, scope: Scope) -> ASGIApp | None:
         headers = dict(scope["headers"])
         if not self._digest:
             # A web page can point its own name at 127.0.0.1, but the browser then sends that name as the host.
@@ -54,8 +54,8 @@ class AccessMiddleware:
             return JSONResponse({"detail": "Without a token, this server answers only as localhost or 127.0.0.1."}, 403)
         scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
         # Digests are of one length, so the time taken gives away nothing of the token.
-        right = compare_digest(sha256(given.strip()).digest(), self._digest) and scheme.lower() == b"bearer"
-        if right or scope["path"] in OPEN_PATHS:
+        authorized = compare_digest(sha256(given.strip()).digest(), self._digest) and scheme.lower() == b"bearer"
+        if authorized or scope["path"] in OPEN_PATHS:
             return None
         detail = "Send the server's token in the header Authorization: Bearer TOKEN."
         return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})

@@ -1,4 +1,4 @@
-"""What a request to score may hold, and how one is refused."""
+"""What a request to score may hold, and the error for one that breaks the limits."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -18,7 +18,7 @@ FORM = 'Send {"rows": [{"column": value, ...}, ...]}'
 
 
 @dataclass
-class Refusal(Exception):
+class RequestError(Exception):
     status: int
     detail: str
     row: int | None = None
@@ -26,7 +26,7 @@ class Refusal(Exception):
 
 
 @dataclass(frozen=True)
-class Order:
+class PredictRequest:
     rows: list[Any]
     reasons: int  # per row
 
@@ -42,31 +42,31 @@ async def read_body(request: Request) -> bytes:
                 raise _too_large()
             chunks.append(chunk)
     except ClientDisconnect:
-        raise Refusal(400, "The body was cut off.") from None
+        raise RequestError(400, "The body was cut off.") from None
     return b"".join(chunks)
 
 
-def read_order(body: bytes) -> Order:
+def parse_request(body: bytes) -> PredictRequest:
     try:
         # This parser stops at 200 levels of nesting, and its messages give a place but no content.
         sent = from_json(body.removeprefix(b"\xef\xbb\xbf"), cache_strings="keys")
     except ValueError as error:
-        raise Refusal(400, f"The body cannot be read as JSON: {error}.") from None
+        raise RequestError(400, f"The body cannot be read as JSON: {error}.") from None
     if not isinstance(sent, dict) or not isinstance(sent.get("rows"), list | dict):
-        raise Refusal(422, f"The body has no list of rows. {FORM}.")
+        raise RequestError(422, f"The body has no list of rows. {FORM}.")
     if unknown := sent.keys() - {"rows", "reasons"}:
-        raise Refusal(422, f'There is no field {min(unknown)[:60]!r}. {FORM}, and perhaps "reasons": true.')
+        raise RequestError(422, f'There is no field {min(unknown)[:60]!r}. {FORM}, and perhaps "reasons": true.')
     rows, reasons = sent["rows"] if isinstance(sent["rows"], list) else [sent["rows"]], sent.get("reasons", 0)
     if not isinstance(reasons, int) or not 0 <= reasons <= MOST_REASONS:
-        raise Refusal(422, f'"reasons" is true, false, or how many to give, up to {MOST_REASONS}.')
+        raise RequestError(422, f'"reasons" is true, false, or how many to give, up to {MOST_REASONS}.')
     if len(rows) > MOST_ROWS:
-        raise Refusal(413, f"The request has {len(rows):,} rows, and the limit is {MOST_ROWS:,}.")
+        raise RequestError(413, f"The request has {len(rows):,} rows, and the limit is {MOST_ROWS:,}.")
     if reasons and (len(rows) > MOST_EXPLAINED_ROWS or len(body) > MOST_EXPLAINED_BYTES):
-        raise Refusal(
+        raise RequestError(
             413, f"With reasons, the limit is {MOST_EXPLAINED_ROWS} rows and {MOST_EXPLAINED_BYTES >> 10} KiB."
         )
-    return Order(rows, USUAL_REASONS if reasons is True else reasons)
+    return PredictRequest(rows, USUAL_REASONS if reasons is True else reasons)
 
 
-def _too_large() -> Refusal:
-    return Refusal(413, f"The body is over the limit of {MOST_BYTES >> 20} MiB. Send fewer rows at a time.")
+def _too_large() -> RequestError:
+    return RequestError(413, f"The body is over the limit of {MOST_BYTES >> 20} MiB. Send fewer rows at a time.")

@@ -41,7 +41,7 @@ def run_server(
     # Uvicorn raises a signal again once it has stopped, which would turn a clean end into a failure.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: setattr(server, "should_exit", True))
-    # The event loop waits this long for the interpreter each time, while the worker is busy.
+    # The event loop waits up to this long for the GIL each time, while the worker thread is busy.
     sys.setswitchinterval(0.0005)
     with _listen(host, port) as listener:
         announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
