@@ -31,7 +31,7 @@ def skill(average_precision: float, base_rate: float) -> float:
 
 
 def skill_alone(bins: np.ndarray, y: np.ndarray, weight: np.ndarray, rare: list[int]) -> float:
-    """How well the bins rank the rare classes. Alternate rows judge each other, or small bins would look perfect."""
+    """How well the bins rank the rare classes. Cross-fitted on two halves, or small bins would look perfect."""
     classes, size = max(y.max(), *rare) + 1, bins.max() + 1
     halves = tabulated(2 * bins + np.arange(len(y)) % 2, y, weight, classes)
     halves = np.pad(halves, ((0, 2 * size - len(halves)), (0, 0)))

@@ -16,7 +16,7 @@ from rarefind.results.check import Check
 from rarefind.sampling.duplicates import expected_matches, first_equal_row
 
 MOST_FINGERPRINTS = 8_000
-# A row counts as a repeat only if the chance of another row agreeing with it by accident is below this.
+# A row counts as a duplicate only if the chance of another row agreeing with it by accident is below this.
 UNLIKELY = 0.002
 FEWEST_MATCHES = 3
 _HALF = np.uint64(32)
@@ -37,16 +37,16 @@ def conflicting_labels(columns: Sequence[Column], typed: Batch, y: np.ndarray, r
 def fingerprints(columns: Sequence[Column], typed: Batch, y: np.ndarray) -> np.ndarray:
     """Hashes of some distinctive rows, rare ones first. The upper half of each comes from the numbers alone."""
     rows, _ = priority_sample(np.random.default_rng(0), balanced(y, np.ones(len(y))), MOST_FINGERPRINTS)
-    few = typed.take(rows)
-    few = few.take(np.flatnonzero(expected_matches(columns, few, np.arange(len(rows)), len(y)) < UNLIKELY))
-    return np.unique(_with_strings(_of_numbers(few), few))
+    sample = typed.take(rows)
+    sample = sample.take(np.flatnonzero(expected_matches(columns, sample, np.arange(len(rows)), len(y)) < UNLIKELY))
+    return np.unique(_with_strings(_of_numbers(sample), sample))
 
 
 def count_known(known: np.ndarray | None, typed: Batch) -> int:
     """How many of these rows have one of the fingerprints."""
     if known is None or not len(known):
         return 0
-    # Strings are dear to hash, and the numbers rule out nearly every row.
+    # Strings are slow to hash, and the numbers rule out nearly every row.
     hashes = _of_numbers(typed)
     rows = np.flatnonzero(pl.Series(hashes >> _HALF).is_in(pl.Series(known >> _HALF).implode()).to_numpy())
     return int(np.isin(_with_strings(hashes[rows], typed.take(rows)), known).sum())

@@ -17,25 +17,24 @@ MOST_NAMED = 5
 Overfitting = Literal["unknown", "none", "unfinished", "stopped", "gap", "overfit"]
 
 
-def few_rare_rows(names: Sequence[str], judged: np.ndarray, rare: list[int]) -> list[Check]:
-    """`judged` counts each class's rows."""
-    few = [f"{names[k]!r} ({judged[k]:,.0f})" for k in rare if judged[k] < FEWEST_RARE_ROWS]
-    listed = ", ".join(few[:MOST_NAMED]) + ", ..." * (len(few) > MOST_NAMED)
+def few_rare_rows(names: Sequence[str], class_rows: np.ndarray, rare: list[int]) -> list[Check]:
+    scarce = [f"{names[k]!r} ({class_rows[k]:,.0f})" for k in rare if class_rows[k] < FEWEST_RARE_ROWS]
+    listed = ", ".join(scarce[:MOST_NAMED]) + ", ..." * (len(scarce) > MOST_NAMED)
     message = Note("few-rare-rows", classes=listed, fewest=FEWEST_RARE_ROWS)
-    return [Check("few-rare-rows", None, message)] if few else []
+    return [Check("few-rare-rows", None, message)] if scarce else []
 
 
 def no_better_than_base_rate(
-    metrics: Metrics, intervals: Intervals, judged: np.ndarray, rare: list[int]
+    metrics: Metrics, intervals: Intervals, class_rows: np.ndarray, rare: list[int]
 ) -> list[Check]:
     ranked = [k for k in rare if metrics.per_class[k].ap is not None]
     if not ranked or intervals.ap is None or metrics.roc_auc is None:
         return []
-    weights = np.array([one.rows for one in metrics.per_class])
+    weights = np.array([figures.rows for figures in metrics.per_class])
     base_rate = weights[ranked].mean() / weights.sum()
     # One lucky row at the top can lift average precision, but not the area under the ROC curve.
-    luck = np.sqrt((1 / judged[ranked] + 1 / (judged.sum() - judged[ranked])).sum() / 12) / len(ranked)
-    if intervals.ap.low > base_rate and metrics.roc_auc > 0.5 + 2 * luck:
+    variances = (1 / class_rows[ranked] + 1 / (class_rows.sum() - class_rows[ranked])) / 12
+    if intervals.ap.low > base_rate and metrics.roc_auc > 0.5 + 2 * np.sqrt(variances.sum()) / len(ranked):
         return []
     message = Note("no-better-than-base-rate", ap=metrics.ap, base_rate=base_rate)
     return [Check("no-better-than-base-rate", None, message)]

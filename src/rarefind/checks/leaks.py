@@ -18,7 +18,7 @@ from rarefind.sampling.rows import Rows
 
 SAMPLE_ROWS = 3_000
 FEWEST_ROWS = 5  # A pattern on fewer rows than this is chance.
-SLIPS = 0.01  # The share of rows that may break a pattern, as typing slips do.
+TOLERANCE = 0.01  # The share of rows that may break a pattern, as typing errors do.
 CODES_PER_CLASS = 4
 STRONG = 0.8
 SIGNIFICANT = 3.0
@@ -41,7 +41,8 @@ class Evidence:
         return {name: how for name, how in found.items() if how}
 
     def strong_columns(self) -> list[str]:
-        return [column.name for column in self._tabular if self._is_strong(self.typed[column.name])]
+        tabular = [column.name for column in self._inputs if column.kind != "text"]
+        return [name for name in tabular if self._is_strong(self.typed[name])]
 
     def strong_relation(self, names: Sequence[str]) -> tuple[str, str] | None:
         """Two of these columns whose difference or ratio all but gives the label."""
@@ -58,12 +59,12 @@ class Evidence:
         if any(column.kind == "text" for column in others):
             return True
         y, classes = self.rows.y[self._sample[0]], len(self.labels)
-        return any(dependence(tabulated(bins, y, None, classes)) > SIGNIFICANT for bins in self._views(others))
+        return any(dependence(tabulated(bins, y, None, classes)) > SIGNIFICANT for bins in self._binnings(others))
 
-    def _views(self, columns: list[Column]) -> Iterator[np.ndarray]:
-        few = [self.typed[column.name][self._sample[0]] for column in columns]
-        yield from (binned(values, bins) for bins in (2, 8) for values in few)
-        coarse = [bins for values in few[:MOST_PAIRED] if (bins := binned(values, 3)).max() < 20]
+    def _binnings(self, columns: list[Column]) -> Iterator[np.ndarray]:
+        sampled = [self.typed[column.name][self._sample[0]] for column in columns]
+        yield from (binned(values, bins) for bins in (2, 8) for values in sampled)
+        coarse = [bins for values in sampled[:MOST_PAIRED] if (bins := binned(values, 3)).max() < 20]
         yield from (left * 20 + right for left, right in combinations(coarse, 2))
 
     def _recodes(self, column: Column) -> Note | None:
@@ -83,9 +84,9 @@ class Evidence:
         table = tabulated(codes, self.rows.y, self.rows.weight, classes)
         stands_for = table.argmax(1)
         right, called = (np.bincount(stands_for, weight, classes) for weight in (table.max(1), table.sum(1)))
-        exact = right >= (1 - SLIPS) * np.maximum(called, self._totals)
-        judged = (self._counts >= FEWEST_ROWS) | (classes == 2)
-        return Note("leak-recodes", column=column.name) if exact[judged].all() and judged.sum() > 1 else None
+        exact = right >= (1 - TOLERANCE) * np.maximum(called, self._totals)
+        testable = (self._counts >= FEWEST_ROWS) | (classes == 2)
+        return Note("leak-recodes", column=column.name) if exact[testable].all() and testable.sum() > 1 else None
 
     def _filled(self, name: str) -> Note | None:
         filled = _is_filled(self.typed[name])
@@ -95,28 +96,28 @@ class Evidence:
         weight = np.bincount(y, self.rows.weight[filled], len(self.labels))
         k = int(weight.argmax())
         share, elsewhere = weight[k] / self._totals[k], weight.sum() - weight[k]
-        alone = elsewhere <= SLIPS * min(weight[k], self._totals.sum() - self._totals[k])
-        covers = share > 0.5 if k in self.rare or self._totals[k] < self._totals.max() else share >= 1 - SLIPS / 10
+        alone = elsewhere <= TOLERANCE * min(weight[k], self._totals.sum() - self._totals[k])
+        covers = share > 0.5 if k in self.rare or self._totals[k] < self._totals.max() else share >= 1 - TOLERANCE / 10
         if not (alone and covers) or min((y == k).sum(), (self.rows.y != k).sum()) < FEWEST_ROWS:
             return None
         return Note("leak-filled", column=name, label=self.labels[k], share=share)
 
     def _is_strong(self, values: Any) -> bool:
-        (few, weight), y = self._sample, self.rows.y
-        bins = int(np.clip(len(few) // 12, 2, 32))
+        (sample, weight), y = self._sample, self.rows.y
+        bins = int(np.clip(len(sample) // 12, 2, 32))
         if np.sort(self._counts)[:-1].sum() < 2 * FEWEST_ROWS:
             return False
-        if skill_alone(binned(values[few], bins), y[few], weight, self.rare[:8]) < STRONG:
+        if skill_alone(binned(values[sample], bins), y[sample], weight, self.rare[:8]) < STRONG:
             return False
-        # A glance holds too few common rows to show the false alarms of a very rare class.
-        return len(few) == len(y) or skill_alone(binned(values, bins, few), y, self.rows.weight, self.rare) >= STRONG
+        # The sample holds too few common rows to show the false alarms of a very rare class.
+        whole = len(sample) == len(y)
+        return whole or skill_alone(binned(values, bins, sample), y, self.rows.weight, self.rare) >= STRONG
 
     @cached_property
     def _sample(self) -> tuple[np.ndarray, np.ndarray]:
-        few, stands_for = priority_sample(
-            np.random.default_rng(0), balanced(self.rows.y, self.rows.weight), SAMPLE_ROWS
-        )
-        return few, self.rows.weight[few] * stands_for
+        priority = balanced(self.rows.y, self.rows.weight)
+        sample, stands_for = priority_sample(np.random.default_rng(0), priority, SAMPLE_ROWS)
+        return sample, self.rows.weight[sample] * stands_for
 
     @cached_property
     def _counts(self) -> np.ndarray:
@@ -129,10 +130,6 @@ class Evidence:
     @property
     def _inputs(self) -> list[Column]:
         return [column for column in self.columns if column.kind != "ignored"]
-
-    @property
-    def _tabular(self) -> list[Column]:
-        return [column for column in self._inputs if column.kind != "text"]
 
 
 def _is_filled(values: Any) -> np.ndarray:

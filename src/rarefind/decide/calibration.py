@@ -43,7 +43,7 @@ class Calibration:
 
 
 def fit_calibration(logits: np.ndarray, truth: np.ndarray, weight: np.ndarray, start: np.ndarray) -> Calibration:
-    """The slope and bias of least log loss, by Newton's method, drawn gently towards slope 1 and bias `start`.
+    """The slope and bias of least log loss, by Newton's method, with a weak ridge towards slope 1 and bias `start`.
 
     `truth` is each row's class, or its probability for each class. A class with no rows keeps its bias.
     """
@@ -53,23 +53,23 @@ def fit_calibration(logits: np.ndarray, truth: np.ndarray, weight: np.ndarray, s
     targets = np.eye(classes)[truth] if truth.ndim == 1 else truth
     weight = weight / min(1, weight.mean())
     totals = weight @ targets
-    # Turning about the class mix, so that a lower slope moves the scores towards it and the bias need not follow.
+    # Logits are centred on the class shares, so that a lower slope shrinks scores towards those at the same bias.
     pivot = np.log(np.where(totals > 0, totals, weight.min()))
     evidence = log_softmax(np, logits + start) - pivot
-    stiffness = np.r_[2.0, np.where(totals > 0, 0.02, 1e12)]
-    rest = np.r_[1.0, np.zeros(classes)]
+    ridge = np.r_[2.0, np.where(totals > 0, 0.02, 1e12)]
+    prior = np.r_[1.0, np.zeros(classes)]
 
     def cost(point: np.ndarray) -> tuple[float, np.ndarray]:
         log_p = log_softmax(np, point[0] * evidence + pivot + point[1:])
-        return stiffness @ (point - rest) ** 2 / 2 - weight @ np.einsum("nk,nk->n", targets, log_p), np.exp(log_p)
+        return ridge @ (point - prior) ** 2 / 2 - weight @ np.einsum("nk,nk->n", targets, log_p), np.exp(log_p)
 
-    point = rest
+    point = prior
     least, p = cost(point)
     for _ in range(40):
         centred = evidence - np.einsum("nk,nk->n", p, evidence)[:, None]
         error, mass = (p - targets) * weight[:, None], p * weight[:, None]
-        gradient = np.r_[(error * evidence).sum(), error.sum(0)] + stiffness * (point - rest)
-        hessian = np.diag(np.r_[(mass * centred**2).sum(), mass.sum(0)] + stiffness)
+        gradient = np.r_[(error * evidence).sum(), error.sum(0)] + ridge * (point - prior)
+        hessian = np.diag(np.r_[(mass * centred**2).sum(), mass.sum(0)] + ridge)
         hessian[1:, 1:] -= mass.T @ p
         hessian[0, 1:] = hessian[1:, 0] = (mass * centred).sum(0)
         if point[0] <= LEAST_SLOPE and gradient[0] > 0:
@@ -77,8 +77,8 @@ def fit_calibration(logits: np.ndarray, truth: np.ndarray, weight: np.ndarray, s
         step = np.linalg.solve(hessian, gradient)
         if gradient @ step < 1e-5:
             break
-        for pace in 0.5 ** np.arange(20):
-            trial = point - pace * step
+        for step_size in 0.5 ** np.arange(20):
+            trial = point - step_size * step
             trial[0] = max(trial[0], LEAST_SLOPE)
             value, trial_p = cost(trial)
             if value < least:
@@ -101,8 +101,8 @@ def match_members(members: np.ndarray, weight: np.ndarray) -> Calibration:
         order = np.argsort(mean[:, k])
         ranks = np.cumsum(weight[order]) - weight[order] / 2
         for scores in members[:, :, k]:
-            its_order = np.argsort(scores)
-            its_ranks = np.cumsum(weight[its_order]) - weight[its_order] / 2
-            matched[order, k] += np.interp(ranks, its_ranks, scores[its_order])
+            member_order = np.argsort(scores)
+            member_ranks = np.cumsum(weight[member_order]) - weight[member_order] / 2
+            matched[order, k] += np.interp(ranks, member_ranks, scores[member_order])
     matched /= matched.sum(1, keepdims=True)
     return fit_calibration(np.log(mean + 1e-300), matched, weight, np.zeros(mean.shape[1]))

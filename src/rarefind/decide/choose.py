@@ -116,18 +116,18 @@ def _best_macro_f1(scored: Scored) -> Rule:
     """
     classes = scored.probabilities.shape[1]
     actual = np.bincount(scored.y, scored.weight, classes)
-    judged = actual > 0
+    present = actual > 0
     best = rule = Rule.argmax(classes)
-    if not judged.any():
+    if not present.any():
         return best
     best_f1 = -1.0
     for _ in range(5):
         matrix = confusion(scored.y, rule(scored.probabilities), scored.weight, classes)
-        size = np.where(judged, actual + matrix.sum(0), 2 * actual.max())
+        size = np.where(present, actual + matrix.sum(0), 2 * actual.max())
         f1 = 2 * matrix.diagonal() / size
-        if f1[judged].mean() > best_f1:
-            best, best_f1 = rule, f1[judged].mean()
-        # A class that is not found yet still needs a real bar, or it would claim every doubtful row.
-        bars = np.where(judged, np.maximum(f1 / 2, 0.05), 0.5)
-        rule = Rule(tuple(bars.tolist()), tuple((size.min() / size).tolist()))
+        if f1[present].mean() > best_f1:
+            best, best_f1 = rule, f1[present].mean()
+        # A class that is not found yet still needs a threshold above zero, or it would claim every doubtful row.
+        thresholds = np.where(present, np.maximum(f1 / 2, 0.05), 0.5)
+        rule = Rule(tuple(thresholds.tolist()), tuple((size.min() / size).tolist()))
     return best

@@ -1,6 +1,6 @@
 """How far a figure could move on another sample of the same size."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,26 +54,26 @@ def intervals_of(metrics: Metrics, scored: Scored, outcomes: Outcomes, rare: Seq
     right = cells.diagonal(axis1=1, axis2=2)
     missed, wrong = cells.sum(2) - right, cells.sum(1)[:, :-1] - right
     per_class = []
-    for k, one in enumerate(metrics.per_class):
+    for k, figures in enumerate(metrics.per_class):
         weight, variance = cells[:, k].sum(1).tolist()
         overlap = _of_share(right[:, k], missed[:, k] + wrong[:, k]) if weight else None
         per_class.append(
             {
-                "ap": None if one.ap is None else _of_average_precision(one.ap, scored, k, weight, variance),
+                "ap": None if figures.ap is None else _of_average_precision(figures.ap, scored, k, weight, variance),
                 "precision": _of_share(right[:, k], wrong[:, k]),
                 "recall": _of_share(right[:, k], missed[:, k]),
                 "f1": overlap and Interval(*(2 * end / (1 + end) for end in (overlap.low, overlap.high))),
             }
         )
-    headline = rare if len(per_class) == 2 else [k for k, one in enumerate(metrics.per_class) if one.rows]
+    headline = rare if len(per_class) == 2 else [k for k, figures in enumerate(metrics.per_class) if figures.rows]
 
     def of_mean(name: str, classes: Sequence[int]) -> Interval | None:
         """The classes' margins add in quadrature."""
         pairs = [(getattr(metrics.per_class[k], name), per_class[k][name]) for k in classes]
-        margins = np.array([(value - its.low, its.high - value) for value, its in pairs if its and value is not None])
-        if not len(margins):
+        margins = [(value - ends.low, ends.high - value) for value, ends in pairs if ends and value is not None]
+        if not margins:
             return None
-        below, above = (np.sqrt((margins**2).sum(0)) / len(margins)).tolist()
+        below, above = (np.linalg.norm(margins, axis=0) / len(margins)).tolist()
         return Interval(max(0.0, getattr(metrics, name) - below), min(1.0, getattr(metrics, name) + above))
 
     means = {name: of_mean(name, rare if name == "ap" else headline) for name in PER_CLASS}
@@ -81,7 +81,7 @@ def intervals_of(metrics: Metrics, scored: Scored, outcomes: Outcomes, rare: Seq
 
 
 def _of_average_precision(ap: float, scored: Scored, k: int, weight: float, variance: float) -> Interval:
-    """`weight` and `variance` are the class's own. False alarms that each stand for many rows add to the doubt."""
+    """`weight` and `variance` are the class's own. False alarms that each stand for many rows widen it."""
     rows, truth = weight**2 / variance, scored.y == k
     excess = np.where(truth, 0, scored.weight * (scored.weight / np.maximum(scored.count, 1) - variance / weight))
     if 0 < ap < 1 and excess.max() > 1e-9:
@@ -105,14 +105,9 @@ def _of_share(part: np.ndarray, rest: np.ndarray) -> Interval | None:
     return wilson(share, a * b / ((1 - share) ** 2 * a_variance + share**2 * b_variance))
 
 
-def resampled(weight: np.ndarray, count: np.ndarray, draws: int = DRAWS) -> Iterator[np.ndarray]:
-    """Row weights as they might have come out (Rubin's Bayesian bootstrap). A row seen often varies less."""
-    rng, seen = np.random.default_rng(0), np.maximum(count, 1)
-    for _ in range(draws):
-        yield weight * rng.standard_gamma(seen) / seen
-
-
 def bootstrap(figure: Callable[[np.ndarray], float | None], weight: np.ndarray, count: np.ndarray) -> Interval | None:
-    """The interval of a function of the row weights. For a paired interval, let it return a difference."""
-    values = [value for draw in resampled(weight, count) if (value := figure(draw)) is not None]
+    """Rubin's Bayesian bootstrap of a function of the row weights. For a paired interval, let it be a difference."""
+    rng, seen = np.random.default_rng(0), np.maximum(count, 1)  # A row seen often varies less.
+    draws = (weight * rng.standard_gamma(seen) / seen for _ in range(DRAWS))
+    values = [value for draw in draws if (value := figure(draw)) is not None]
     return Interval(*np.quantile(values, [0.025, 0.975]).tolist()) if values else None

@@ -84,7 +84,7 @@ class Outcomes:
 
     weight: np.ndarray
     variance: np.ndarray  # of those weights, from one sample to the next
-    surprise: np.ndarray  # the summed log loss, by true class
+    log_loss: np.ndarray  # summed by true class
 
     @classmethod
     def of(cls, scored: Scored, predicted: np.ndarray) -> "Outcomes":
@@ -94,15 +94,15 @@ class Outcomes:
             np.bincount(cells, amount, classes * (classes + 1)).reshape(classes, -1)
             for amount in (weight, weight**2 / np.maximum(scored.count, 1))
         )
-        surprise = -np.log(np.maximum(scored.probabilities[np.arange(len(y)), y], 1e-15))
-        return cls(totals, variance, np.bincount(y, surprise * weight, classes))
+        log_loss = -np.log(np.maximum(scored.probabilities[np.arange(len(y)), y], 1e-15))
+        return cls(totals, variance, np.bincount(y, log_loss * weight, classes))
 
     def __add__(self, other: "Outcomes") -> "Outcomes":
-        return Outcomes(self.weight + other.weight, self.variance + other.variance, self.surprise + other.surprise)
+        return Outcomes(self.weight + other.weight, self.variance + other.variance, self.log_loss + other.log_loss)
 
     def scaled(self, factors: np.ndarray) -> "Outcomes":
         """With each true class's weights multiplied."""
-        return Outcomes(self.weight * factors[:, None], self.variance * factors[:, None] ** 2, self.surprise * factors)
+        return Outcomes(self.weight * factors[:, None], self.variance * factors[:, None] ** 2, self.log_loss * factors)
 
 
 def compute_metrics(scored: Scored, predicted: np.ndarray | Outcomes, rare: Sequence[int]) -> Metrics:
@@ -114,25 +114,25 @@ def compute_metrics(scored: Scored, predicted: np.ndarray | Outcomes, rare: Sequ
     y, probabilities, weight = scored.y, scored.probabilities, scored.weight
     classes = probabilities.shape[1]
     matrix = outcomes.weight[:, :classes]
-    actual, called, right = outcomes.weight.sum(1), matrix.sum(0), matrix.diagonal()
+    actual, assigned, right = outcomes.weight.sum(1), matrix.sum(0), matrix.diagonal()
     per_class = []
     for k in range(classes):
         ranked = curve(y == k, probabilities[:, k], weight)
-        f1 = ratio(2 * right[k], actual[k] + called[k]) if actual[k] else None
-        precision, recall = ratio(right[k], called[k]), ratio(right[k], actual[k])
+        f1 = ratio(2 * right[k], actual[k] + assigned[k]) if actual[k] else None
+        precision, recall = ratio(right[k], assigned[k]), ratio(right[k], actual[k])
         per_class.append(
             ClassMetrics(float(actual[k]), ranked.average_precision(), ranked.roc_auc(), precision, recall, f1)
         )
-    headline = [per_class[rare[0]]] if classes == 2 else [one for one in per_class if one.rows]
+    headline = [per_class[rare[0]]] if classes == 2 else [figures for figures in per_class if figures.rows]
     return Metrics(
         ap=mean(per_class[k].ap for k in rare),
         roc_auc=mean(per_class[k].roc_auc for k in rare),
-        log_loss=ratio(outcomes.surprise.sum(), actual.sum()),
+        log_loss=ratio(outcomes.log_loss.sum(), actual.sum()),
         accuracy=ratio(right.sum(), matrix.sum()),
         # A class that is never predicted counts as 0 in a macro mean, or leaving it out would flatter.
-        precision=mean(one.precision if classes == 2 else one.precision or 0.0 for one in headline),
-        recall=mean(one.recall for one in headline),
-        f1=mean(one.f1 for one in headline),
+        precision=mean(figures.precision if classes == 2 else figures.precision or 0.0 for figures in headline),
+        recall=mean(figures.recall for figures in headline),
+        f1=mean(figures.f1 for figures in headline),
         errors=float(matrix.sum() - right.sum()),
         coverage=ratio(matrix.sum(), actual.sum()),
         confusion=matrix.tolist(),

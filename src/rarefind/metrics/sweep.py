@@ -61,8 +61,8 @@ def reliability(scored: Scored, classes: list[int]) -> Reliability:
         totals += [np.bincount(bins, amount, totals.shape[1]) for amount in amounts]
     # A bin with too few rows to show a rate joins the one above it, or at the top, the one below.
     merged: list[np.ndarray] = []
-    for one in totals.T[totals[1] > 0]:
-        merged.append(merged.pop() + one if merged and merged[-1][0] < FEWEST_IN_BIN else one)
+    for sums in totals.T[totals[1] > 0]:
+        merged.append(merged.pop() + sums if merged and merged[-1][0] < FEWEST_IN_BIN else sums)
     if len(merged) > 1 and merged[-1][0] < FEWEST_IN_BIN:
         merged.append(merged.pop() + merged.pop())
-    return Reliability(*([round(float(one[part] / one[1]), 6) for one in merged] for part in (2, 3)))
+    return Reliability(*([round(float(sums[part] / sums[1]), 6) for sums in merged] for part in (2, 3)))
