@@ -31,7 +31,7 @@ def by_hand(loss):
             _, gradient = gradient_of(model, x, y)
             model = optimizer.apply(model, gradient)
         figures = [toolkit.evaluate(model, *rows, loss=loss) for rows in (train, validation)]
-        print(f"epoch {epoch}:", " | ".join("loss {loss:.4f} accuracy {accuracy:.4f}".format(**one) for one in figures))
+        print(f"epoch {epoch}:", " | ".join("loss {loss:.4f} accuracy {accuracy:.4f}".format(**row) for row in figures))
     return model
 
 

@@ -49,5 +49,5 @@ styles = {
 before, after = {}, {}
 for name, (model, apply) in styles.items():
     trained = fit(model, x, y, apply=apply, epochs=3, batch_size=1000).model
-    before[name], after[name] = (predict_logits(one, x_held, apply=apply) for one in (model, trained))
+    before[name], after[name] = (predict_logits(version, x_held, apply=apply) for version in (model, trained))
     print(f"{name:13} the first row's logits: {before[name][0]} before training, {after[name][0]} after")

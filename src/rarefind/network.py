@@ -62,9 +62,10 @@ def score(backend: Backend, weights: Weights, inputs: Inputs, activation: str) -
 def _table(xp: Any, weights: Weights, inputs: Inputs) -> list[Tensor]:
     blocks = {"numeric": inputs.numeric, "flags": inputs.flags}
     if "ramps.start" in weights:
-        rise = (inputs.numeric[:, None, :] - weights["ramps.start"]) * weights["ramps.slope"]  # (rows, ramps, numeric)
-        ramps = xp.minimum(xp.maximum(rise, weights["ramps.floor"]), weights["ramps.ceiling"])
-        blocks["numeric"] = xp.reshape(ramps, (-1, weights["table.0.numeric"].shape[0]))
+        # The piecewise-linear encoding (Gorishniy et al., 2022): each number's progress through each of its bins.
+        rise = (inputs.numeric[:, None, :] - weights["ramps.start"]) * weights["ramps.slope"]  # (rows, bins, numeric)
+        encoded = xp.minimum(xp.maximum(rise, weights["ramps.floor"]), weights["ramps.ceiling"])
+        blocks["numeric"] = xp.reshape(encoded, (-1, weights["table.0.numeric"].shape[0]))
     return [block @ weights[f"table.0.{name}"] for name, block in blocks.items() if f"table.0.{name}" in weights]
 
 

@@ -17,15 +17,11 @@ WORKER = "rarefind-worker"
 # An ordered `map`. Inside `cluster.connect` it runs its function on other machines.
 Mapper = Callable[[Callable[..., Any], Iterable[Any]], Iterable[Any]]
 mapper: ContextVar[Mapper] = ContextVar("mapper", default=map)
+_libraries = cache(ThreadpoolController)
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-@cache
-def _libraries() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
@@ -45,6 +41,17 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
             return list(pool.map(function, work))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def prefetched(make: Callable[[], Result], count: int) -> Iterator[Result]:
+    """`count` results, each made in a thread while the one before is in use."""
+    with ThreadPoolExecutor(1) as pool:
+        ready = make()
+        for _ in range(count - 1):
+            coming = pool.submit(make)
+            yield ready
+            ready = coming.result()
+        yield ready
 
 
 @contextmanager

@@ -51,8 +51,10 @@ class Network(eqx.Module):
         return self.output(self.dropout(jax.nn.relu(self.hidden(row)), key=key))
 
 
-def assert_same_weights(one, other):
-    for mine, theirs in zip(*(jax.tree.leaves(eqx.filter(tree, eqx.is_array)) for tree in (one, other)), strict=True):
+def assert_same_weights(first, second):
+    for mine, theirs in zip(
+        *(jax.tree.leaves(eqx.filter(tree, eqx.is_array)) for tree in (first, second)), strict=True
+    ):
         np.testing.assert_allclose(mine, theirs, atol=1e-5)
 
 
@@ -191,3 +193,11 @@ def test_a_hand_written_loop_matches_fit(eager):
 def test_the_product_trains_without_equinox():
     code = "import sys, rarefind.training.train, rarefind.engine.ensemble; sys.exit('equinox' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_muon_trains_weights_of_any_number_of_axes():
+    def apply(weights, x):
+        return jnp.einsum("ri,aic->rc", x, weights["stack"]) + weights["bias"]
+
+    start = {"stack": np.zeros((2, 3, 2), np.float32), "bias": np.zeros(2, np.float32)}
+    assert fit(start, X, Y, apply=apply, optimizer="muon", rate=0.05, epochs=4).history[-1]["accuracy"] > 0.8

@@ -43,8 +43,8 @@ def test_losses_and_gradients_agree(keras, theirs, gamma, alpha):
     start = theirs.get_weights()
     expected = value_and_gradient(lambda weights: loss(ONE_HOT, theirs.stateless_call(weights, [], X)[0]))(start)
     found = value_and_gradient(lambda weights: mine(ours(weights, X), Y).mean())(start)
-    for one, other in zip(jax.tree.leaves(found), jax.tree.leaves(expected), strict=True):
-        np.testing.assert_allclose(one, other, rtol=1e-4, atol=1e-6)
+    for first, second in zip(jax.tree.leaves(found), jax.tree.leaves(expected), strict=True):
+        np.testing.assert_allclose(first, second, rtol=1e-4, atol=1e-6)
 
 
 def test_binary_focal_loss_agrees(keras):

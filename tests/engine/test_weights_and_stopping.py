@@ -8,7 +8,7 @@ from made_up import logistic_rows
 
 from rarefind import Classifier, RarefindError, load
 from rarefind.engine import ensemble
-from rarefind.engine.loop import _shortfall
+from rarefind.engine.loop import _stopping_score
 from rarefind.io.open import table_of
 from rarefind.recipe import load_recipe
 from rarefind.task import Task
@@ -70,7 +70,7 @@ def test_the_default_measure_prefers_finding_the_rare_rows_to_the_base_rate():
     stopping = load_recipe().stopping
     base_rate = {"val_loss": 0.098, "val_accuracy": 0.98, "val_ap": 0.02}
     finder = {"val_loss": 0.4, "val_accuracy": 0.9, "val_ap": 0.5}
-    assert _shortfall(finder, stopping) < _shortfall(base_rate, stopping)
+    assert _stopping_score(finder, stopping) < _stopping_score(base_rate, stopping)
 
 
 @pytest.mark.parametrize("epochs, patience, ran", [(50, 3, 9), (8, 5, 8)])

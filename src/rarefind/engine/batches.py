@@ -9,13 +9,13 @@ from rarefind.engine.epoch import Batches, Tree
 from rarefind.features.tokens import Tokens
 
 
-def bucket(size: int, least: int = 8) -> int:
+def padded_size(size: int, minimum: int = 8) -> int:
     """The next size up in a short series (8, 12, 16, 24, 32...), so that similar tables share a compiled program."""
     power = 1 << max(0, size - 1).bit_length()
-    return size and max(least, 3 * power // 4 if 3 * power // 4 >= size else power)
+    return size and max(minimum, 3 * power // 4 if 3 * power // 4 >= size else power)
 
 
-def batches_of(
+def stack_batches(
     rng: np.random.Generator,
     rows: np.ndarray,
     batch_size: int,
@@ -23,7 +23,7 @@ def batches_of(
     y: np.ndarray,
     weight: np.ndarray,
 ) -> Batches:
-    """These rows in this order. The last batch is filled up with rows that weigh nothing."""
+    """These rows in this order. The last batch is padded with rows of weight 0."""
     steps = -(-len(rows) // batch_size)
     picked = np.resize(rows, (steps, batch_size))
     weights = weight.take(picked).astype(np.float32, copy=False)
@@ -32,14 +32,14 @@ def batches_of(
     return Batches(gather(picked), y.take(picked).astype(np.int32, copy=False), weights, seeds)
 
 
-class TokenWindows:
-    """Token dropout that saves its cost: a step sees a random window on each text's shuffled tokens."""
+class TokenDropout:
+    """Each step reads a random window of a text's shuffled tokens, so that dropped tokens cost nothing."""
 
     def __init__(self, tokens: Tokens, dropout: float, rng: np.random.Generator) -> None:
         self._lengths = np.bincount(tokens.rows, minlength=tokens.count)
         self._kept = np.ceil(self._lengths * (1 - dropout)).astype(np.int64)
         # Under dropout the longest texts just lose more tokens, instead of making every batch wide.
-        self._width = bucket(max(1, int(np.quantile(self._kept, 0.7 if dropout else 1))))
+        self._width = padded_size(max(1, int(np.quantile(self._kept, 0.7 if dropout else 1))))
         self._kept = np.minimum(self._kept, self._width)
 
         # Each text's first tokens come again after its last, so that a window can wrap around.
@@ -48,10 +48,10 @@ class TokenWindows:
         ids, weights = (np.zeros(spans.sum() + self._width, dtype) for dtype in (np.int32, np.float32))
         firsts = np.cumsum(self._lengths) - self._lengths
         for length in np.unique(self._lengths[self._lengths > 0]):
-            alike = np.flatnonzero(self._lengths == length)
-            order = rng.permuted(firsts[alike, None] + np.arange(length), axis=1)
-            order = np.hstack([order, order[:, : self._kept[alike[0]]]])
-            places = self._starts[alike, None] + np.arange(order.shape[1])
+            texts = np.flatnonzero(self._lengths == length)
+            order = rng.permuted(firsts[texts, None] + np.arange(length), axis=1)
+            order = np.hstack([order, order[:, : self._kept[texts[0]]]])
+            places = self._starts[texts, None] + np.arange(order.shape[1])
             ids[places], weights[places] = tokens.ids[order], tokens.weights[order]
         self._ids, self._weights = sliding_window_view(ids, self._width), sliding_window_view(weights, self._width)
 

@@ -12,13 +12,13 @@ from rarefind.recipe import Loss, Recipe
 @dataclass(frozen=True)
 class ClassBalance:
     class_weight: np.ndarray
-    boost: np.ndarray  # a class's share of the batches over its true share
-    share: np.ndarray  # of the loss
+    oversampling: np.ndarray  # a class's share of the batches over its true share
+    loss_share: np.ndarray
 
     @property
     def emphasis(self) -> np.ndarray:
         """The whole factor by which training overstates each class, which calibration undoes."""
-        return self.class_weight * self.boost
+        return self.class_weight * self.oversampling
 
     @classmethod
     def of(
@@ -50,8 +50,8 @@ def class_weights(loss: Loss, labels: Labels, rare: list[int], shares: np.ndarra
             return np.array(in_order, float)
         case int() | float() as weight if loss.alpha is None:
             return np.where(is_rare, weight, 1.0)
-        case float() as share if classes == 2 and share < 1:
-            return np.where(is_rare, share, 1 - share)
+        case float() as alpha if classes == 2 and alpha < 1:
+            return np.where(is_rare, alpha, 1 - alpha)
     raise RarefindError(
         f"loss.alpha = {loss.alpha} is ambiguous for {classes} classes: one value per class is needed, "
         "keyed by label or in the labels' sorted order."

@@ -13,7 +13,7 @@ import optax
 
 from rarefind.arrays import Tensor
 from rarefind.engine.losses import class_logits
-from rarefind.engine.optimizers import descend
+from rarefind.engine.optimizers import apply_gradient
 from rarefind.errors import RarefindError
 
 Tree = Any
@@ -34,11 +34,11 @@ class Program:
 
     logits: Callable[[Tree, Tree, jax.Array], jax.Array]  # of weights, a batch's x and its seed
     loss: Callable[[jax.Array, jax.Array], jax.Array]  # per row
-    rule: optax.GradientTransformation
+    optimizer: optax.GradientTransformation
     penalty: Callable[[Tree], jax.Array] | None = None
-    averaging: float = 0
-    # Names of weights, in a dict of them, that are large and sparsely used. Their gradient is added as it is,
-    # which XLA does in place on the rows touched, so `logits` must scale it by minus the rate.
+    averaging: float = 0  # the decay of an exponential moving average (EMA) of the weights
+    # Names of embedding tables, trained by sparse SGD. Their gradient is added as it is, which XLA does in place
+    # on the rows touched, so `logits` must scale it by minus the learning rate.
     sparse: tuple[str, ...] = ()
 
     def dense(self, weights: Tree) -> Tree:
@@ -47,64 +47,59 @@ class Program:
 
 class State(NamedTuple):
     weights: Tree
-    rule: Tree
+    optimizer_state: Tree
     average: Tree
     steps: Tensor
 
 
-def first_state(program: Program, weights: Tree) -> State:
-    rule = _first_rule_state(program, program.dense(weights))
-    return State(weights, rule, weights if program.averaging else None, np.zeros((), np.float32))
-
-
 @partial(jax.jit, static_argnums=0)
-def _first_rule_state(program: Program, weights: Tree) -> Tree:
-    return program.rule.init(weights)
+def init_state(program: Program, weights: Tree) -> State:
+    optimizer_state = program.optimizer.init(program.dense(weights))
+    return State(weights, optimizer_state, weights if program.averaging else None, jnp.zeros((), jnp.float32))
 
 
 def _step(program: Program, rate: jax.Array, state: State, batch: Batches) -> tuple[State, jax.Array]:
-    real = batch.weight > 0
+    unpadded = batch.weight > 0
 
     def objective(weights: Tree) -> tuple[jax.Array, jax.Array]:
         logits = program.logits(weights, batch.x, batch.seed)
         loss = program.loss(logits, batch.y) @ batch.weight
-        right = ((class_logits(logits).argmax(-1) == batch.y) & real).sum()
+        correct = ((class_logits(logits).argmax(-1) == batch.y) & unpadded).sum()
         penalty = program.penalty(weights) if program.penalty else 0
-        return loss / real.sum() + penalty, jnp.stack([loss, right, real.sum()])
+        return loss / unpadded.sum() + penalty, jnp.stack([loss, correct, unpadded.sum()])
 
     gradient, totals = jax.grad(objective, has_aux=True)(state.weights)
-    weights, rule = descend(program.rule, program.dense(state.weights), program.dense(gradient), state.rule, rate)
-    average = None
-    if program.averaging:
-        average = _blend(program.dense(state.average), weights, _memory(program, state.steps))
+    weights, dense_gradient = program.dense(state.weights), program.dense(gradient)
+    weights, optimizer_state = apply_gradient(program.optimizer, weights, dense_gradient, state.optimizer_state, rate)
+    average = state.average and _ema(program.dense(state.average), weights, _ema_decay(program, state.steps))
     if program.sparse:
         weights |= {name: state.weights[name] + gradient[name] for name in program.sparse}
         average = average and state.average | average
-    return State(weights, rule, average, state.steps + 1), totals
+    return State(weights, optimizer_state, average, state.steps + 1), totals
 
 
-def _memory(program: Program, steps: jax.Array) -> jax.Array:
-    """The average's decay. It starts short, or the first weights would linger in it."""
+def _ema_decay(program: Program, steps: jax.Array) -> jax.Array:
+    """It warms up from 0, or the initial weights would linger in the average."""
     return jnp.minimum(program.averaging, steps / (steps + 4))
 
 
-def _blend(average: Tree, weights: Tree, memory: jax.Array) -> Tree:
-    return jax.tree.map(lambda old, new: new + memory * (old - new), average, weights)
+def _ema(average: Tree, weights: Tree, decay: jax.Array) -> Tree:
+    return jax.tree.map(lambda old, new: new + decay * (old - new), average, weights)
 
 
 @partial(jax.jit, static_argnums=0)
 def _epoch(program: Program, state: State, batches: Batches, rate: jax.Array) -> tuple[State, jax.Array]:
-    memory = _memory(program, state.steps + jnp.arange(len(batches.seed))).prod()
+    decay = _ema_decay(program, state.steps + jnp.arange(len(batches.seed))).prod()
     state, totals = jax.lax.scan(partial(_step, program, rate), state, batches)
     if program.averaging and program.sparse:
         # Averaging a sparse weight at every step would cost more than training it.
-        late = {name: _blend(state.average[name], state.weights[name], memory) for name in program.sparse}
+        late = {name: _ema(state.average[name], state.weights[name], decay) for name in program.sparse}
         state = state._replace(average=state.average | late)
     return state, totals
 
 
 def run_epoch(program: Program, state: State, batches: Batches, rate: float, eager: bool) -> tuple[State, np.ndarray]:
-    """The new state, and the epoch's summed loss, right answers and rows."""
+    """The new state, and the epoch's summed loss, correct predictions and rows."""
     with jax.disable_jit(eager):
         new, per_step = _epoch(program, state, batches, np.float32(rate))
         # The weights too: ReLU turns NaN into 0, so a ruined network can go on giving a finite loss.

@@ -11,7 +11,7 @@ import numpy as np
 import optax
 
 from rarefind.arrays import Tensor
-from rarefind.engine.batches import batches_of
+from rarefind.engine.batches import stack_batches
 from rarefind.engine.eager import with_real_values
 from rarefind.engine.epoch import Batches, Program, Tree
 from rarefind.engine.loop import Learner, Record, train
@@ -78,8 +78,8 @@ def fit(
         raise RarefindError("Early stopping needs rows to watch: pass validation=(x, y).")
     x, y = labelled(x, y)
     held_out = None if validation is None else labelled(*validation)
-    first, structure = eqx.partition(model, eqx.is_inexact_array)
-    if not jax.tree.leaves(first):
+    initial, structure = eqx.partition(model, eqx.is_inexact_array)
+    if not jax.tree.leaves(initial):
         raise RarefindError("The model has no weights to train: they must be arrays of floats.")
     rng, ones, top_label = np.random.default_rng(seed), np.ones(len(y), np.float32), int(y.max())
 
@@ -89,7 +89,7 @@ def fit(
 
     def epoch() -> Batches:
         order = rng.permutation(len(y)) if shuffle else np.arange(len(y))
-        return batches_of(rng, order, min(batch_size, len(y)), partial(x.take, axis=0), y, ones)
+        return stack_batches(rng, order, min(batch_size, len(y)), partial(x.take, axis=0), y, ones)
 
     def validate(weights: list[Tree]) -> Record:
         if held_out is None:
@@ -97,10 +97,10 @@ def fit(
         figures = evaluate(eqx.combine(weights[0], structure), *held_out, apply=apply, loss=loss, eager=eager)
         return {f"val_{name}": value for name, value in figures.items()}
 
-    seen = with_real_values if eager else lambda function: function
+    wrap = with_real_values if eager else lambda function: function
     run = train(
-        Program(seen(logits), seen(partial(_per_row, loss)), update_rule(optimizer)),
-        [Learner(first, epoch)],
+        Program(wrap(logits), wrap(partial(_per_row, loss)), update_rule(optimizer)),
+        [Learner(initial, epoch)],
         validate,
         rate=rate,
         epochs=settings.epochs,

@@ -7,7 +7,7 @@ import numpy as np
 from rarefind.arrays import Tensor
 
 
-def first_weights(rng: np.random.Generator, name: str, inputs: int, outputs: int) -> tuple[np.ndarray, np.ndarray]:
+def init_dense(rng: np.random.Generator, name: str, inputs: int, outputs: int) -> tuple[np.ndarray, np.ndarray]:
     """A dense layer's matrix and bias. In NumPy, because every small JAX call would compile on its own."""
     shape = (inputs, outputs)
     if name == "truncated_normal":

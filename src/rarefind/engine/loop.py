@@ -1,18 +1,17 @@
 """The one training loop, for a single model or for members that advance and stop together."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from math import inf, isfinite
 
 import jax
 import numpy as np
 
-from rarefind.engine.epoch import Batches, Program, Tree, first_state, run_epoch
+from rarefind.engine.epoch import Batches, Program, Tree, init_state, run_epoch
 from rarefind.engine.runtime import find_device, keep_compiled_programs
-from rarefind.engine.stopping import Patience, RateSchedule
+from rarefind.engine.stopping import Patience, ReduceOnPlateau
 from rarefind.errors import RarefindError
-from rarefind.parallel import in_threads
+from rarefind.parallel import in_threads, prefetched
 from rarefind.recipe import Plateau, Stopping
 
 # An epoch's figures: epoch (from 1), rate, loss and accuracy, then whatever validation adds, such as val_loss.
@@ -27,7 +26,7 @@ class Learner:
 
 @dataclass(frozen=True)
 class Run:
-    best: list[Tree]  # each trainee's weights after the best epoch
+    best: list[Tree]  # each learner's weights after the best epoch
     last: list[Tree]
     best_epoch: int
     history: list[Record]
@@ -49,48 +48,37 @@ def train(
     """Train until `epochs` or patience run out, or `callback` returns True."""
     keep_compiled_programs()
     place = find_device(device)
-    states = [jax.device_put(first_state(program, learner.weights), place) for learner in learners]
-    schedule = RateSchedule(rate, plateau.patience, plateau.factor, plateau.floor)
+    states = [
+        jax.device_put(init_state(program, jax.device_put(learner.weights, place)), place) for learner in learners
+    ]
+    schedule = ReduceOnPlateau(rate, plateau.patience, plateau.factor, plateau.floor)
     patience = Patience(int(stopping.patience), stopping.min_gain, near_perfect=stopping.metric == "ap")
+    ahead = len(learners) == 1 and not eager  # A lone network leaves a core free to shuffle the next epoch's rows.
+    feeds = [prefetched(learner.batches, epochs) if ahead else iter(learner.batches, None) for learner in learners]
 
-    upcoming: Batches | None = None
-
-    def advance(member: int, batches: Batches | None = None) -> np.ndarray:
-        batches = batches or learners[member].batches()
-        states[member], totals = run_epoch(program, states[member], batches, schedule.rate, eager)
-        return totals
-
-    def advance_all(epoch: int) -> np.ndarray:
-        nonlocal upcoming
-        if len(states) > 1 or eager:
-            return np.sum(in_threads(advance, range(len(states))), axis=0)
-        # A lone network leaves a core free to shuffle the next epoch's rows.
-        batches = upcoming or learners[0].batches()
-        with ThreadPoolExecutor(1) as shuffler:
-            coming = shuffler.submit(learners[0].batches) if epoch < epochs else None
-            totals = advance(0, batches)
-        upcoming = coming.result() if coming else None
+    def advance(member: int) -> np.ndarray:
+        states[member], totals = run_epoch(program, states[member], next(feeds[member]), schedule.rate, eager)
         return totals
 
     history: list[Record] = []
-    least, best, best_epoch = inf, [], 0
+    best_score, best, best_epoch = inf, [], 0
     for epoch in range(1, epochs + 1):
-        loss, right, rows = advance_all(epoch).tolist()
+        loss, correct, rows = np.sum(in_threads(advance, range(len(states))), axis=0).tolist()
         weights = [state.average if program.averaging else state.weights for state in states]
-        record = {"epoch": epoch, "rate": schedule.rate, "loss": loss / rows, "accuracy": right / rows}
+        record = {"epoch": epoch, "rate": schedule.rate, "loss": loss / rows, "accuracy": correct / rows}
         history.append(record | validate(weights))
-        measure = _shortfall(history[-1], stopping)
-        if measure is not None and not isfinite(measure):
+        score = _stopping_score(history[-1], stopping)
+        if score is not None and not isfinite(score):
             raise RarefindError(
                 f"The validation loss is NaN or infinite after step {int(states[0].steps)}. The likely cause is "
                 f"such values in the validation rows, or too high a learning rate ({schedule.rate:g})."
             )
-        if measure is None or measure < least:
-            least, best, best_epoch = inf if measure is None else measure, weights, epoch
+        if score is None or score < best_score:
+            best_score, best, best_epoch = inf if score is None else score, weights, epoch
         held_out_loss = history[-1].get("val_loss")
         schedule.observe(loss / rows if held_out_loss is None else held_out_loss)
         asked_to_stop = callback is not None and _is_true(callback(history[-1], weights))
-        if asked_to_stop or (measure is not None and patience.runs_out(measure)):
+        if asked_to_stop or (score is not None and patience.runs_out(score)):
             break
     return Run(best, weights, best_epoch, history)
 
@@ -100,8 +88,8 @@ def _is_true(answer: object) -> bool:
     return answer is True or (getattr(answer, "dtype", None) == np.bool_ and bool(answer))
 
 
-def _shortfall(record: Record, stopping: Stopping) -> float | None:
-    """What stopping minimises, or None with nothing held out. A figure that cannot be computed never steers."""
+def _stopping_score(record: Record, stopping: Stopping) -> float | None:
+    """What stopping minimises, or None with nothing held out. Without an AP it is the loss."""
     loss, ap = record.get("val_loss"), record.get("val_ap")
     if stopping.metric == "loss" or ap is None or loss is None:
         return loss

@@ -11,10 +11,10 @@ from rarefind.arrays import Tensor
 from rarefind.engine.eager import with_real_values
 from rarefind.engine.epoch import Tree
 from rarefind.engine.fit import labelled
-from rarefind.engine.optimizers import descend, update_rule
+from rarefind.engine.optimizers import apply_gradient, update_rule
 from rarefind.errors import RarefindError
 
-_compiled_descend = eqx.filter_jit(descend)
+_compiled_apply = eqx.filter_jit(apply_gradient)
 
 
 def minibatches(
@@ -39,7 +39,7 @@ def value_and_gradient(objective: Callable[..., Tensor], *, eager: bool = False)
 
 
 class Optimizer:
-    """An update rule and its running state, for one model. `rate` may be changed between steps."""
+    """An optimizer and its state, for one model. `rate` may be changed between steps."""
 
     def __init__(self, rule: str | optax.GradientTransformation = "adam", rate: float = 1e-3) -> None:
         self.rate = rate
@@ -52,5 +52,5 @@ class Optimizer:
         if self._state is None:
             self._state = self._rule.init(weights)
         rate = np.asarray(self.rate, np.float32)
-        weights, self._state = _compiled_descend(self._rule, weights, gradient, self._state, rate)
+        weights, self._state = _compiled_apply(self._rule, weights, gradient, self._state, rate)
         return eqx.combine(weights, structure)

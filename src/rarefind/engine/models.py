@@ -11,7 +11,7 @@ import numpy as np
 
 from rarefind.arrays import Tensor
 from rarefind.engine.epoch import Tree
-from rarefind.engine.layers import dropout, first_weights
+from rarefind.engine.layers import dropout, init_dense
 from rarefind.errors import RarefindError, did_you_mean
 from rarefind.network import ACTIVATIONS
 from rarefind.recipe import Recipe
@@ -41,7 +41,7 @@ class Dense(eqx.Module):
             raise RarefindError(f"There is no initializer {initializer!r}. {did_you_mean(initializer, initializers)}")
         if activation is not None and activation not in ACTIVATIONS:
             raise RarefindError(f"There is no activation {activation!r}. {did_you_mean(str(activation), ACTIVATIONS)}")
-        self.matrix, self.bias = first_weights(np.random.default_rng(seed), initializer, inputs, outputs)
+        self.matrix, self.bias = init_dense(np.random.default_rng(seed), initializer, inputs, outputs)
         self.activation = activation
 
     def __call__(self, x: Tensor) -> Tensor:
@@ -74,19 +74,19 @@ def forward(model: Tree, x: Tensor, *, apply: Apply | None = None, key: jax.Arra
     if not all(map(callable, layers)):
         raise RarefindError("Bare weights need the function that runs them: pass apply=, a function of weights and x.")
     for depth, layer in enumerate(layers):
-        its_key = jax.random.fold_in(key, depth) if key is not None and _takes_key(layer) else None
+        layer_key = jax.random.fold_in(key, depth) if key is not None and _takes_key(layer) else None
         for_one_row = isinstance(layer, eqx.Module) and not isinstance(layer, Dense | Dropout)
-        x = _row_by_row(layer, its_key, x) if for_one_row else _call(layer, its_key, x)
+        x = _row_by_row(layer, layer_key, x) if for_one_row else _call(layer, layer_key, x)
     return x
 
 
 def _row_by_row(layer: Any, key: jax.Array | None, x: Tensor) -> Tensor:
-    def one(row_and_key: tuple[Tensor, jax.Array | None]) -> Tensor:
+    def call(row_and_key: tuple[Tensor, jax.Array | None]) -> Tensor:
         return _call(layer, row_and_key[1], row_and_key[0])
 
     rows = x, None if key is None else jax.random.split(key, len(x))
     # With compiling off, `map` is a Python loop, in which a row is a real array; under `vmap` it would be a tracer.
-    return jax.lax.map(one, rows) if jax.config.values["jax_disable_jit"] else jax.vmap(one)(rows)
+    return jax.lax.map(call, rows) if jax.config.values["jax_disable_jit"] else jax.vmap(call)(rows)
 
 
 def _takes_key(function: Callable[..., Any]) -> bool:

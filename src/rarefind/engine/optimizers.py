@@ -9,21 +9,13 @@ import optax
 from rarefind.errors import RarefindError, did_you_mean
 
 
-def _orthogonalised(momentum: jax.Array) -> jax.Array:
-    """Muon's step (Jordan et al., 2024): Newton-Schulz iterations bring every singular value near 1."""
-    if momentum.ndim < 2:
-        return jnp.sign(momentum)
-    matrix = momentum.reshape(-1, momentum.shape[-1])
-    tall = matrix if matrix.shape[0] >= matrix.shape[1] else matrix.T
-    tall /= jnp.linalg.norm(tall) + 1e-12
-    for _ in range(4):
-        gram = tall.T @ tall
-        tall = 3.4445 * tall + tall @ (-4.775 * gram + 2.0315 * gram @ gram)
-    # Scaled to the size of Adam's steps, so that one learning rate suits both.
-    return 0.2 * len(tall) ** 0.5 * (tall if tall.shape == matrix.shape else tall.T).reshape(momentum.shape)
+def _as_matrices(weights: Any) -> Any:
+    """Muon takes every array of two or more axes as a matrix, and leaves the vectors to Adam."""
+    axes = optax.contrib.MuonDimensionNumbers
+    return jax.tree.map(lambda w: axes(tuple(range(w.ndim - 1)), w.ndim - 1) if w.ndim > 1 else None, weights)
 
 
-def _adam(gradient: Any, state: Any, _: Any = None) -> tuple[Any, optax.ScaleByAdamState]:
+def _keras_adam(gradient: Any, state: Any, _: Any = None) -> tuple[Any, optax.ScaleByAdamState]:
     """Keras adds epsilon before correcting the bias, and Optax after, which shows on small gradients."""
     count = state.count + 1
     mean = optax.tree.update_moment(gradient, state.mu, 0.9, 1)
@@ -35,10 +27,9 @@ def _adam(gradient: Any, state: Any, _: Any = None) -> tuple[Any, optax.ScaleByA
 
 # Epsilons and decay rates are Keras's, so that the classic recipes run as they do there.
 RULES = {
-    "adam": optax.GradientTransformation(optax.scale_by_adam().init, _adam),
-    "muon": optax.chain(
-        optax.trace(0.9, nesterov=True), optax.stateless_with_tree_map(lambda step, _: _orthogonalised(step))
-    ),
+    "adam": optax.GradientTransformation(optax.scale_by_adam().init, _keras_adam),
+    # With steps of the size of Adam's, so that one learning rate suits both.
+    "muon": optax.contrib.muon(-1, consistent_rms=0.2, muon_weight_dimension_numbers=_as_matrices),
     "rmsprop": optax.scale_by_rms(decay=0.9, eps=1e-7, eps_in_sqrt=True),
     "sgd": optax.identity(),
 }
@@ -53,7 +44,9 @@ def update_rule(rule: str | optax.GradientTransformation) -> optax.GradientTrans
     return RULES[rule]
 
 
-def descend(rule: optax.GradientTransformation, weights: Any, gradient: Any, state: Any, rate: Any) -> tuple[Any, Any]:
+def apply_gradient(
+    rule: optax.GradientTransformation, weights: Any, gradient: Any, state: Any, rate: Any
+) -> tuple[Any, Any]:
     """The weights and the rule's state after one step."""
     direction, state = rule.update(gradient, state, weights)
     return jax.tree.map(lambda weight, step: weight - rate * step, weights, direction), state

@@ -6,25 +6,25 @@ from math import inf
 
 @dataclass
 class Patience:
-    """Runs out after `epochs` in a row that fail to lower a measure by more than `min_gain`. 0 never runs out."""
+    """Runs out after `epochs` in a row that fail to lower a score by more than `min_gain`. 0 never runs out."""
 
     epochs: int
     min_gain: float = 0
-    # For a measure that cannot go below 0: the nearer it is, the less there is to wait for.
+    # For a score that cannot go below 0: the nearer it is to 0, the less there is to wait for.
     near_perfect: bool = False
     best: float = inf
     waited: int = 0
 
-    def runs_out(self, measure: float) -> bool:
-        if measure < self.best - self.min_gain:
-            self.best, self.waited = measure, 0
+    def runs_out(self, score: float) -> bool:
+        if score < self.best - self.min_gain:
+            self.best, self.waited = score, 0
         else:
             self.waited += 1
         nothing_to_gain = self.near_perfect and self.best < 3 * self.min_gain * (self.waited + 1)
         return self.epochs > 0 and (self.waited >= self.epochs or nothing_to_gain)
 
 
-class RateSchedule:
+class ReduceOnPlateau:
     """Multiplies the rate by `factor` on each plateau of the held-out loss, down to `floor`."""
 
     def __init__(self, rate: float, patience: int, factor: float, floor: float) -> None:

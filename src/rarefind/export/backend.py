@@ -1,5 +1,7 @@
 """ONNX's versions of the few operations that the Array API lacks."""
 
+from dataclasses import dataclass
+
 import ndonnx as ndx
 import numpy as np
 from ndonnx.extensions import static_map
@@ -42,17 +44,20 @@ class OnnxBackend(Backend):
         return _zeros(self.count(column), (0,), ndx.float64)
 
 
-class Weights(ndx.Array):
-    """ndonnx wraps each matrix product in a guard against empty operands, which is most of the time to export."""
+@dataclass(frozen=True)
+class Matrix:
+    """A layer's matrix. ndonnx's own product guards against empty operands, which is most of the time to export."""
 
-    @classmethod
-    def of(cls, array: np.ndarray) -> Tensor:
-        return cls._from_tyarray(ndx.asarray(array)._tyarray)
+    values: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
 
     def __rmatmul__(self, left: Tensor) -> Tensor:
-        if not self.size or left.dtype != self.dtype:
-            return left @ ndx.asarray(self.unwrap_spox())
-        return ndx.asarray(op.matmul(left.unwrap_spox(), self.unwrap_spox()))
+        if not self.values.size or left.dtype != ndx.float32:
+            return left @ ndx.asarray(self.values)
+        return ndx.asarray(op.matmul(left.unwrap_spox(), op.const(self.values)))
 
 
 def _zeros(rows: Tensor, widths: tuple[int, ...], dtype: ndx.DType) -> Tensor:

@@ -12,20 +12,23 @@ import onnx
 import spox
 from spox.opset.ai.onnx import v21 as op
 
+from rarefind.arrays import Tensor
 from rarefind.atomic import replacing
 from rarefind.columns.batch import Batch
 from rarefind.columns.column import Column
 from rarefind.errors import RarefindError
-from rarefind.export.backend import OnnxBackend, Weights
+from rarefind.export.backend import Matrix, OnnxBackend
 from rarefind.export.strings import Strings
 from rarefind.features.words import Words
 from rarefind.model.model import Model
 from rarefind.model.scorer import Scorer
+from rarefind.network import Weights
 
 OUTPUTS = ("probabilities", "prediction")
-# A slice's texts are padded to its longest, and make several n-grams a character, so they go few at a time.
+# A slice's texts are padded to its longest, and make several n-grams a character, so a slice of texts is small.
 ROWS_AT_ONCE = 512
 TEXTS_AT_ONCE = 32
+MATRICES = (".matrix", ".numeric", ".flags")
 
 
 def to_onnx(model: Model) -> onnx.ModelProto:
@@ -33,13 +36,11 @@ def to_onnx(model: Model) -> onnx.ModelProto:
     inputs = [ndx.argument(shape=("rows",), dtype=ndx.utf8 if _is_string(c) else ndx.float64) for c in model.inputs]
 
     def score(columns: list[ndx.Array]) -> ndx.Array:
-        typed = Batch(
-            {
-                column.name: Strings(values, column.kind == "category") if _is_string(column) else values
-                for column, values in zip(model.inputs, columns, strict=True)
-            }
-        )
-        return _with_constants(model).probabilities(OnnxBackend(), typed)
+        typed = {
+            column.name: Strings(values, column.kind == "category") if _is_string(column) else values
+            for column, values in zip(model.inputs, columns, strict=True)
+        }
+        return _with_constants(model.scorer).probabilities(OnnxBackend(), Batch(typed))
 
     at_once = TEXTS_AT_ONCE if model.scorer.encoding.texts else ROWS_AT_ONCE
     probabilities = _in_slices(score, inputs, at_once, len(model.decision.shares))
@@ -75,12 +76,13 @@ def _check_exportable(model: Model) -> None:
         )
 
 
-def _with_constants(model: Model) -> Scorer:
+def _with_constants(scorer: Scorer) -> Scorer:
     """The network takes its weights as arrays of the back end that runs it."""
-    constants = [{name: Weights.of(w) for name, w in member.weights.items()} for member in model.scorer.members]
-    return replace(
-        model.scorer, members=[replace(one, weights=w) for one, w in zip(model.scorer.members, constants, strict=True)]
-    )
+
+    def constants(weights: Weights) -> dict[str, Tensor]:
+        return {name: (Matrix if name.endswith(MATRICES) else ndx.asarray)(array) for name, array in weights.items()}
+
+    return replace(scorer, members=[replace(member, weights=constants(member.weights)) for member in scorer.members])
 
 
 def _is_string(column: Column) -> bool:
@@ -100,7 +102,7 @@ def _in_slices(
 ) -> ndx.Array:
     """A loop over equal slices of the rows, so that memory does not grow with the batch."""
     rows = inputs[0].dynamic_shape[0]
-    # The last slice is filled up with a blank row, which also gives an empty batch something to score.
+    # The last slice is padded with a blank row, which also gives an empty batch something to score.
     padded = [ndx.concat([values, ndx.asarray(["" if values.dtype == ndx.utf8 else 0.0])]) for values in inputs]
     at_least_one = ndx.where(rows > 0, rows, 1)
     slices = (at_least_one + at_once - 1) // at_once

@@ -1,4 +1,4 @@
-"""Categories as slots. Every value unseen in training shares one slot, which has no flag and the prior's rates."""
+"""Categories as integer slots. Unseen values share a slot, with no one-hot flag and the prior as its encoding."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +10,7 @@ from rarefind.arrays import Stored, Tensor
 from rarefind.features.backend import NUMPY, Backend, Index
 from rarefind.features.hashing import Alphabet, hash_values
 
-MOST_REMEMBERED = 10_000
+MOST_CACHED = 10_000
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Category:
     column: str
     alphabet: Alphabet
     values: Index  # hashes
-    flagged: Stored  # slots of the commonest values, which each get an input of their own
+    flagged: Stored  # slots of the commonest values, which each get a one-hot flag
 
     @classmethod
     def fit(cls, column: str, texts: Any, weight: np.ndarray, most_flags: int) -> "Category":
@@ -28,17 +28,17 @@ class Category:
         return cls(column, alphabet, Index(hashes), np.sort(commonest))
 
     @cached_property
-    def _remembered(self) -> dict[str, np.ndarray]:
+    def _cache(self) -> dict[str, np.ndarray]:
         return {}
 
     def slots(self, backend: Backend, texts: Any) -> Tensor:
         # Hashing costs more than the network does for one live row, and live rows repeat their values.
         single = texts[0] if isinstance(texts, list) and len(texts) == 1 else None
-        if single in self._remembered:
-            return self._remembered[single]
+        if single in self._cache:
+            return self._cache[single]
         slots = backend.find(self.values, hash_values(backend, self.alphabet, texts))
-        if single is not None and len(self._remembered) < MOST_REMEMBERED and slots[0] < len(self.values):
-            self._remembered[single] = slots
+        if single is not None and len(self._cache) < MOST_CACHED and slots[0] < len(self.values):
+            self._cache[single] = slots
         return slots
 
     def flags(self, xp: Any, slots: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ from rarefind.arrays import Tensor
 
 DAY = 86_400.0
 YEAR = 365.2425 * DAY
+PARTS = 5
 
 
 def date_parts(xp: Any, seconds: Tensor) -> list[Tensor]:
@@ -17,6 +18,3 @@ def date_parts(xp: Any, seconds: Tensor) -> list[Tensor]:
 
     first_monday = 4 * DAY
     return [seconds, cycle(YEAR), cycle(YEAR / 12), xp.floor(7 * cycle(7 * DAY, first_monday) + 1e-7), cycle(DAY)]
-
-
-PARTS = 5

@@ -34,11 +34,11 @@ class Encoder:
         encoded = [tokenize(text).ids or [0] for text in places]  # A network needs a token, even for a blank.
         lengths = np.array([len(ids) for ids in encoded])
         # Texts of one length need no padding, which would cost time and make a score depend on its batch.
-        alike = [np.flatnonzero(lengths == length) for length in np.unique(lengths)]
+        groups = [np.flatnonzero(lengths == length) for length in np.unique(lengths)]
         batches = [
             batch
-            for same in alike
-            for batch in np.array_split(same, min(len(same), 1 + lengths[same].sum() // TOKENS_AT_ONCE))
+            for group in groups
+            for batch in np.array_split(group, min(len(group), 1 + lengths[group].sum() // TOKENS_AT_ONCE))
         ]
 
         def mean_states(batch: np.ndarray) -> np.ndarray:

@@ -63,24 +63,25 @@ class Encoding:
         classes: int,
         settings: Features,
     ) -> "Encoding":
-        """From the rows marked."""
+        """`rows` is a mask of the training rows."""
 
         def named(kind: str) -> list[str]:
             return [column.name for column in columns if column.kind == kind]
 
         numbers, dates = named("number"), named("date")
-        gappy = [np.isnan(typed[name]).any(where=rows) for name in numbers + dates]
+        has_missing = [np.isnan(typed[name]).any(where=rows) for name in numbers + dates]
         first_part = np.r_[np.arange(len(numbers)), len(numbers) + PARTS * np.arange(len(dates))]
         # With many classes, many values of one category may each point to a class of their own.
         flags = max(MOST_FLAGS, 4 * classes)
-        bag = Ngrams if settings.text == "ngrams" else Words
-        texts = {name: bag.fit(typed[name].filter(rows).to_list(), settings.vocabulary) for name in named("text")}
+        vectorizer = Ngrams if settings.text == "ngrams" else Words
+        size = settings.vocabulary
+        texts = {name: vectorizer.fit(typed[name].filter(rows).to_list(), size) for name in named("text")}
         return cls(
             numbers,
             dates,
             [Category.fit(name, typed[name].filter(rows), weight[rows], flags) for name in named("category")],
             {name: vocabulary for name, vocabulary in texts.items() if len(vocabulary)},
-            first_part[np.array(gappy, bool)],
+            first_part[np.array(has_missing, bool)],
             Encoder.named(settings.encoder) if settings.encoder and texts else None,
         )
 
@@ -111,7 +112,7 @@ class Encoding:
 def _tokens(backend: Backend, vocabulary: Ngrams | Words, texts: Any) -> Tokens:
     if backend is not NUMPY:
         return vocabulary.tokens(backend, texts)
-    # A text makes five times as many n-grams as it has characters, so work on few at a time.
+    # A text makes five times as many n-grams as it has characters, so work in chunks.
     texts = list(texts)
     chunks = [texts[start : start + TEXTS_AT_ONCE] for start in range(0, len(texts), TEXTS_AT_ONCE)]
-    return Tokens.stacked(in_threads(lambda chunk: vocabulary.tokens(backend, chunk).narrowed(), chunks))
+    return Tokens.stacked(in_threads(lambda chunk: vocabulary.tokens(backend, chunk).as_int32(), chunks))

@@ -1,4 +1,4 @@
-"""Which relations and crosses are worth an input: those that explain what an additive model of the columns cannot."""
+"""Interaction selection: the pairs of columns that explain the residuals of an additive model of single columns."""
 
 import heapq
 from collections.abc import Sequence
@@ -18,22 +18,22 @@ BINS = 16
 MOST_CELLS = 65_521
 # Candidates times rows: bounds the time on a wide table, where only the strongest columns are paired.
 BUDGET = 24_000_000
-SHRINK = 2.0
+L2 = 2.0
 # Standard deviations of agreement that are put down to chance.
-CHANCE = 2.0
-STRONG = 8.0
+SIGNIFICANCE = 2.0
+STRONG_GAIN = 8.0
 FEWEST_NUMBERS = 16
 
 Crossing = tuple[int, ...]
 
 
-class Additive:
-    """One-against-the-rest logistic models that are sums of look-up tables, fitted by Newton steps."""
+class AdditiveModel:
+    """One-vs-rest logistic models that are sums of look-up tables, boosted by Newton steps."""
 
     def __init__(self, targets: np.ndarray, weight: np.ndarray) -> None:
         self._targets, self._weight = targets, weight
-        rate = ((targets @ weight + 0.5) / (weight.sum() + 1))[:, None]
-        self._logits = np.log(rate / (1 - rate)) + np.zeros_like(weight)
+        prior = ((targets @ weight + 0.5) / (weight.sum() + 1))[:, None]
+        self._logits = np.log(prior / (1 - prior)) + np.zeros_like(weight)
         self._refresh()
 
     def _refresh(self) -> None:
@@ -42,25 +42,25 @@ class Additive:
         self._curvature = probability * (1 - probability) * self._weight
         self._squares = self._residual**2
 
-    def learn(self, cells: np.ndarray, pace: float) -> None:
+    def boost(self, cells: np.ndarray, rate: float) -> None:
         for logits, residual, curvature in zip(self._logits, self._residual, self._curvature, strict=True):
-            step = np.bincount(cells, residual) / (np.bincount(cells, curvature) + SHRINK)
-            logits += pace * np.clip(step, -3, 3)[cells]
+            step = np.bincount(cells, residual) / (np.bincount(cells, curvature) + L2)
+            logits += rate * np.clip(step, -3, 3)[cells]
         self._refresh()
 
     def gain(self, cells: np.ndarray) -> float:
-        """How far residuals agree within cells, less what chance would give: above 0, the cells add something."""
+        """A score test of a table of these cells, less what chance would give: above 0, the table adds something."""
         agreement = variance = 0.0
         for residual, curvature, squares in zip(self._residual, self._curvature, self._squares, strict=True):
-            information, own = np.bincount(cells, curvature), np.bincount(cells, squares)
-            terms = (np.bincount(cells, residual) ** 2 - own) / (information + SHRINK)
+            information, self_terms = np.bincount(cells, curvature), np.bincount(cells, squares)
+            terms = (np.bincount(cells, residual) ** 2 - self_terms) / (information + L2)
             agreement += terms.sum()
-            variance += 2 * np.square(information / (information + SHRINK)).sum()
-        return agreement - CHANCE * variance**0.5
+            variance += 2 * np.square(information / (information + L2)).sum()
+        return agreement - SIGNIFICANCE * variance**0.5
 
 
 def binned(values: np.ndarray, sample_rows: np.ndarray) -> np.ndarray:
-    """Bins at the quantiles of the `landmarks` rows, with one apart for exactly zero and one for missing."""
+    """Bins at the quantiles of the sampled rows, with one apart for exactly zero and one for missing."""
     sample = np.sort(values[sample_rows])
     sample = sample[: np.searchsorted(sample, np.nan)]
     edges = sample[np.arange(1, BINS) * len(sample) // BINS] if len(sample) else sample
@@ -74,7 +74,7 @@ def binned(values: np.ndarray, sample_rows: np.ndarray) -> np.ndarray:
 class Interactions:
     relations: list[Relation]
     crossings: list[Crossing]
-    strength: np.ndarray  # each number's own gain
+    strength: np.ndarray  # each number's self_terms gain
 
 
 def select_interactions(
@@ -98,12 +98,12 @@ def select_interactions(
             return binned(relations.combine(np, operation, numbers[left], numbers[right]), sample_rows)
         return cell_keys([slots[c] for c in candidate], [sizes[c] for c in candidate]) % MOST_CELLS
 
-    model = Additive(targets, weight)
+    model = AdditiveModel(targets, weight)
     columns = [*(binned(values, sample_rows) for values in numbers), *slots]
     strength = np.array([model.gain(column) for column in columns])
-    for pace in (0.5, 0.7):
+    for rate in (0.5, 0.7):
         for column in np.argsort(-strength, kind="stable"):
-            model.learn(columns[column], pace)
+            model.boost(columns[column], rate)
 
     def strongest(gains: np.ndarray, candidates_per_pair: int) -> list[int]:
         most = isqrt(2 * BUDGET // (targets.size * candidates_per_pair))
@@ -124,13 +124,13 @@ def select_interactions(
         chosen: list = found.relations if is_relation else found.crossings
         if len(chosen) >= (settings.relations if is_relation else settings.crosses):
             continue
-        its_cells = cells(candidate)
-        gain = model.gain(its_cells)
+        candidate_cells = cells(candidate)
+        gain = model.gain(candidate_cells)
         if gain <= 0 or (queue and gain < -queue[0][0]):
             heapq.heappush(queue, (-gain, place, candidate))
             continue
         chosen.append(candidate)
-        model.learn(its_cells, 0.7)
+        model.boost(candidate_cells, 0.7)
         if not is_relation and len(candidate) == 2:
             for triple in sorted({tuple(sorted({*candidate, third})) for third in categories} - offered):
                 offered.add(triple)
@@ -141,7 +141,7 @@ def select_interactions(
     for pair in combinations([c for c in categories if c in many_valued], 2):
         if len(found.crossings) >= settings.crosses:
             break
-        if (pair := (min(pair), max(pair))) not in found.crossings and _repeats(cells(pair)):
+        if (pair := (min(pair), max(pair))) not in found.crossings and _cells_repeat(cells(pair)):
             found.crossings.append(pair)
     return found
 
@@ -149,22 +149,22 @@ def select_interactions(
 def select_numbers(numbers: np.ndarray, targets: np.ndarray, weight: np.ndarray, strength: np.ndarray) -> np.ndarray:
     """Of a wide table, the numbers with any sign of mattering. A network would memorise the rest.
 
-    A faint, steady slope is lost among the bins of `strength`, so it has a test of its own.
+    A faint, steady slope is lost among the bins of `strength`, so it has a test of its self_terms.
     """
     residual = (targets - np.average(targets, 1, weight, keepdims=True)) * weight
     sample = np.sort(np.nan_to_num(numbers[:, :: 1 + numbers.shape[1] // 1024]))
     low, high = (sample[:, [int(share * (sample.shape[1] - 1))]] for share in (0.02, 0.98))
-    tamed = np.clip(np.nan_to_num(numbers), low, high)
-    tamed -= tamed.mean(1, keepdims=True)
-    slope = np.abs(tamed @ residual.T) / np.sqrt(tamed**2 @ residual.T**2 + 1e-300)
+    clipped = np.clip(np.nan_to_num(numbers), low, high)
+    clipped -= clipped.mean(1, keepdims=True)
+    slope = np.abs(clipped @ residual.T) / np.sqrt(clipped**2 @ residual.T**2 + 1e-300)
     # How far past chance a slope must be depends on how many pass: where most do, even faint ones are real.
     best = slope.max(1)
-    bar = next((z for z in (1.0, 1.5, 2.0, 2.5) if (best > z).mean() > 2 * len(targets) * erfc(z / 2**0.5)), 3.0)
-    telling = (best > bar) | (strength > STRONG)
-    telling[np.argsort(-strength, kind="stable")[:FEWEST_NUMBERS]] = True
-    return np.flatnonzero(telling)
+    threshold = next((z for z in (1.0, 1.5, 2.0, 2.5) if (best > z).mean() > 2 * len(targets) * erfc(z / 2**0.5)), 3.0)
+    selected = (best > threshold) | (strength > STRONG_GAIN)
+    selected[np.argsort(-strength, kind="stable")[:FEWEST_NUMBERS]] = True
+    return np.flatnonzero(selected)
 
 
-def _repeats(cells: np.ndarray) -> bool:
+def _cells_repeat(cells: np.ndarray) -> bool:
     """Whether many rows share their cell, beyond what folding the cells into a table does by chance."""
     return (np.bincount(cells)[cells] > 1).mean() > 0.1 + len(cells) / MOST_CELLS

@@ -11,7 +11,7 @@ from rarefind.features.hashing import BASES, PRIME, SPACE, Alphabet, hash_spans
 from rarefind.features.tokens import Tokens
 from rarefind.parallel import in_threads
 
-LONGEST = 4
+LONGEST_NGRAM = 4
 # Character n-grams fill the lower half of the buckets and words the upper, so each kind can be normalised alone.
 HALF = DIRECT_LOOKUP // 2
 TEXTS_AT_ONCE = 1024
@@ -37,12 +37,12 @@ class Ngrams:
             buckets, rows = _buckets(NUMPY, alphabet, texts[start : start + TEXTS_AT_ONCE])
             return (np.unique_counts(rows * DIRECT_LOOKUP + buckets).values % DIRECT_LOOKUP).astype(np.int32)
 
-        texts_with = np.zeros(DIRECT_LOOKUP, np.int64)
+        document_counts = np.zeros(DIRECT_LOOKUP, np.int64)
         for found in in_threads(buckets_once_per_text, range(0, len(texts), TEXTS_AT_ONCE)):
-            np.add.at(texts_with, found, 1)
-        repeated = np.flatnonzero(texts_with >= 2)
-        kept = np.sort(repeated[np.argsort(-texts_with[repeated], kind="stable")[:most]])
-        idf = (1 + np.log((1 + len(texts)) / (1 + texts_with[kept]))) ** IDF_POWER
+            np.add.at(document_counts, found, 1)
+        repeated = np.flatnonzero(document_counts >= 2)
+        kept = np.sort(repeated[np.argsort(-document_counts[repeated], kind="stable")[:most]])
+        idf = (1 + np.log((1 + len(texts)) / (1 + document_counts[kept]))) ** IDF_POWER
         return cls(alphabet, Index(kept), idf.astype(np.float32))
 
     def tokens(self, backend: Backend, texts: Any) -> Tokens:
@@ -62,19 +62,19 @@ def _buckets(backend: Backend, alphabet: Alphabet, texts: Any) -> tuple[Tensor, 
     """The bucket and row of every n-gram in the texts."""
     xp = backend.xp
     codes, rows = alphabet.encode(backend, texts)
-    characters = _runs(codes, rows, LONGEST)
+    characters = _ngram_hashes(codes, rows, LONGEST_NGRAM)
 
     # A word is a run of letters, or one mark such as "?" or an emoji.
     letter = codes % 2 == 1
     first = ~(letter & xp.concat([xp.asarray([False]), letter])[:-1])
     visible = codes != SPACE
-    words = _runs(hash_spans(xp, codes[visible], first[visible]), rows[first & visible], 2)
+    words = _ngram_hashes(hash_spans(xp, codes[visible], first[visible]), rows[first & visible], 2)
 
     buckets = [hashes % HALF for hashes, _ in characters] + [HALF + hashes % HALF for hashes, _ in words]
     return xp.concat(buckets), xp.concat([rows for _, rows in characters + words])
 
 
-def _runs(codes: Tensor, rows: Tensor, longest: int) -> list[tuple[Tensor, Tensor]]:
+def _ngram_hashes(codes: Tensor, rows: Tensor, longest: int) -> list[tuple[Tensor, Tensor]]:
     """The hashes and rows of all runs of 1 to `longest` codes that lie within one row."""
     hashes = codes * BASES[1] % PRIME
     runs = [(hashes, rows)]

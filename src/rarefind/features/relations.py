@@ -32,9 +32,6 @@ class Relations:
         pairs = {operation: [pair for kind, *pair in chosen if kind == operation] for operation in OPERATIONS}
         return cls({operation: np.array(found).T for operation, found in pairs.items() if found})
 
-    def listed(self) -> list[Relation]:
-        return [(operation, int(a), int(b)) for operation, pairs in self.pairs.items() for a, b in pairs.T]
-
     def apply(self, xp: Any, numbers: Tensor) -> tuple[list[Tensor], list[Tensor]]:
         """Blocks of values, and of flags for the differences that are exactly zero: books that balance."""
         values = {

@@ -22,7 +22,7 @@ class Tokens:
         new_rows = np.repeat(np.arange(len(rows), dtype=self.rows.dtype), lengths)
         return Tokens(self.ids[picked], self.weights[picked], new_rows, len(rows), self.size)
 
-    def narrowed(self) -> "Tokens":
+    def as_int32(self) -> "Tokens":
         return Tokens(self.ids.astype(np.int32), self.weights, self.rows.astype(np.int32), self.count, self.size)
 
     @classmethod

@@ -8,9 +8,11 @@ import numpy as np
 
 from rarefind.columns.parsing import parse_row
 from rarefind.features.backend import NUMPY, Index
+from rarefind.features.categories import Category
 from rarefind.features.encoding import Encoding
 from rarefind.features.hashing import Alphabet
 from rarefind.features.ngrams import Ngrams
+from rarefind.features.target_encoding import TargetEncoding
 from rarefind.limits import MAX_CLASSES, MAX_COLUMNS
 from rarefind.model.model import Model
 from rarefind.model.scorer import Member
@@ -35,7 +37,7 @@ def check_integrity(model: Model) -> None:
     _try_a_row(model)
 
 
-def _need(holds: object, part: str) -> None:
+def _require(holds: object, part: str) -> None:
     if not holds:
         raise Misfit(part)
 
@@ -50,70 +52,73 @@ def _parts(whole: object) -> Iterator[object]:
         yield from _parts(part)
 
 
-def _are_places(array: np.ndarray, below: float = np.inf) -> bool:
+def _are_indices(array: np.ndarray, below: float = np.inf) -> bool:
     return array.ndim == 1 and array.dtype.kind in "iu" and bool(((array >= 0) & (array < below)).all())
 
 
 def _check_part(part: object) -> None:
     match part:
         case float():
-            _need(not math.isnan(part), "a number")
+            _require(not math.isnan(part), "a number")
         case np.ndarray():
-            _need(part.dtype.kind in "iuf" and part.ndim <= 2 and not np.isnan(part).any(), "an array")
-            _need(part.size or max(part.shape) <= WIDEST_EMPTY, "an empty array")
+            _require(part.dtype.kind in "iuf" and part.ndim <= 2 and not np.isnan(part).any(), "an array")
+            _require(part.size or max(part.shape) <= WIDEST_EMPTY, "an empty array")
         case Index(keys):
-            _need(_are_places(keys) and (keys[1:] > keys[:-1]).all(), "an index")
+            _require(_are_indices(keys) and (keys[1:] > keys[:-1]).all(), "an index")
         case Alphabet(points, codes):
-            _need(_are_places(codes) and len(codes) == len(points) + 1, "an alphabet")
+            _require(_are_indices(codes) and len(codes) == len(points) + 1, "an alphabet")
+        case Category(values=values, flagged=flagged):
+            _require(_are_indices(flagged, len(values)), "a category")
+        case TargetEncoding(cells=cells, table=table):
+            _require(table.ndim == 2 and len(table) == len(cells) + 1, "a target encoding")
         case Ngrams(_, buckets, idf):
-            _need(len(buckets) and idf.shape == (len(buckets),) and np.isfinite(idf).all(), "a vocabulary")
+            _require(len(buckets) and idf.shape == (len(buckets),) and np.isfinite(idf).all(), "a vocabulary")
 
 
 def _check_decisions(model: Model) -> None:
     scorer, decision = model.scorer, model.decision
     classes, rule, held = len(decision.labels.values), decision.rule, decision.held_out
-    _need(
-        2 <= classes <= MAX_CLASSES and len(set(decision.labels.values)) == len(decision.shares) == classes,
-        "the classes",
+    _require(2 <= len(set(decision.labels.values)) == len(decision.shares) == classes <= MAX_CLASSES, "the classes")
+    _require(decision.rare and set(decision.rare) < set(range(classes)), "the rare classes")
+    _require(len(rule.thresholds) == len(rule.weights) == classes, "the rule")
+    _require(rule.positive is None or classes == 2 and rule.positive in (0, 1), "the rule")
+    _require(
+        all(part.bias.shape == (classes,) for part in (scorer.calibration, scorer.blend) if part), "the calibration"
     )
-    _need(decision.rare and set(decision.rare) < set(range(classes)), "the rare classes")
-    _need(len(rule.thresholds) == len(rule.weights) == classes, "the rule")
-    _need(rule.positive is None or classes == 2 and rule.positive in (0, 1), "the rule")
-    _need(all(one.bias.shape == (classes,) for one in (scorer.calibration, scorer.blend) if one), "the calibration")
-    _need(_are_places(held.y, classes) and held.probabilities.shape == (len(held.y), classes), "the held-out scores")
-    _need(held.weight.shape == held.count.shape == held.y.shape, "the held-out scores")
-    _need(all(len(means) == len(decision.costs.edges) + 1 for means in decision.costs.means.values()), "the costs")
-    _need(scorer.common in range(classes) and scorer.cascade > 0 and scorer.activation in ACTIVATIONS, "the networks")
-    _need(model.provenance.recipe, "the recipe")
+    _require(
+        _are_indices(held.y, classes) and held.probabilities.shape == (len(held.y), classes), "the held-out scores"
+    )
+    _require(held.weight.shape == held.count.shape == held.y.shape, "the held-out scores")
+    _require(all(len(means) == len(decision.costs.edges) + 1 for means in decision.costs.means.values()), "the costs")
+    _require(
+        scorer.common in range(classes) and scorer.cascade > 0 and scorer.activation in ACTIVATIONS, "the networks"
+    )
+    _require(model.provenance.recipe, "the recipe")
 
 
 def _check_columns(model: Model) -> None:
     encoding, kinds = model.scorer.encoding, {column.name: column.kind for column in model.columns}
-    _need(model.inputs and len(kinds) == len(model.columns) <= MAX_COLUMNS, "the columns")
-    _need(all(column.decimal in (".", ",") for column in model.columns), "the columns")
+    _require(model.inputs and len(kinds) == len(model.columns) <= MAX_COLUMNS, "the columns")
+    _require(all(column.decimal in (".", ",") for column in model.columns), "the columns")
     categories = [category.column for category in encoding.categories]
     encoded = {"number": encoding.numbers, "date": encoding.dates, "category": categories, "text": [*encoding.texts]}
     for kind, names in encoded.items():
-        _need(len(set(names)) == len(names) and all(kinds.get(name) == kind for name in names), "the columns")
-    _need(_are_places(encoding.gaps), "the columns")
-    _need(all(_are_places(one.flagged, len(one.values)) for one in encoding.categories), "a category")
-    _need(model.reference.fingerprints.ndim == 1, "the fingerprints")
+        _require(len(set(names)) == len(names) and all(kinds.get(name) == kind for name in names), "the columns")
+    _require(_are_indices(encoding.gaps), "the columns")
+    _require(model.reference.fingerprints.ndim == 1, "the fingerprints")
 
 
 def _check_member(member: Member, encoding: Encoding) -> None:
     numeric, weights = member.numeric, member.weights
-    _need(numeric.centre.ndim == 1 and numeric.scale.shape == numeric.centre.shape, "the scaling")
-    _need(all(pairs.ndim == 2 and len(pairs) == 2 for pairs in numeric.relations.pairs.values()), "a relation")
-    _need(
-        all(one.table.ndim == 2 and len(one.table) == len(one.cells) + 1 for one in numeric.target_encodings), "a rate"
-    )
+    _require(numeric.centre.ndim == 1 and numeric.scale.shape == numeric.centre.shape, "the scaling")
+    _require(all(pairs.ndim == 2 and len(pairs) == 2 for pairs in numeric.relations.pairs.values()), "a relation")
     for name, array in weights.items():
-        _need(array.dtype == np.float32 and array.ndim == (1 if name.endswith(".bias") else 2), "a network")
-    ramps = {array.shape for name, array in weights.items() if name.startswith("ramps.")}
-    _need(len(ramps) <= 1 and all(shape[1] == len(numeric.centre) for shape in ramps), "a network")
+        _require(array.dtype == np.float32 and array.ndim == (1 if name.endswith(".bias") else 2), "a network")
+    shapes = {array.shape for name, array in weights.items() if name.startswith("ramps.")}
+    _require(len(shapes) <= 1 and all(shape[1] == len(numeric.centre) for shape in shapes), "a network")
     # A blank row has no tokens to try, and SciPy would read past the end of a short table.
     for column, vocabulary in enumerate(encoding.texts.values()):
-        _need(len(weights[f"text.0.tokens{column}"]) == len(vocabulary), "a vocabulary")
+        _require(len(weights[f"text.0.tokens{column}"]) == len(vocabulary), "a vocabulary")
 
 
 def _try_a_row(model: Model) -> None:
@@ -121,11 +126,9 @@ def _try_a_row(model: Model) -> None:
     blank = parse_row(dict.fromkeys(column.name for column in model.inputs), model.inputs)
     with np.errstate(all="ignore"):
         encoded = replace(model.scorer.encoding, encoder=None).encode(NUMPY, blank)
-        _need(model.scorer.members, "the networks")
+        _require(model.scorer.members, "the networks")
         for member in model.scorer.members:
             if model.scorer.encoding.encoder:
                 encoded = replace(encoded, embeddings=np.zeros((1, len(member.weights["text.0.embeddings"]))))
-            probabilities = model.scorer.member_probabilities(NUMPY, member, encoded)
-            _need(
-                probabilities.shape == (1, len(model.decision.shares)) and np.isfinite(probabilities).all(), "a network"
-            )
+            scores = model.scorer.member_probabilities(NUMPY, member, encoded)
+            _require(scores.shape == (1, len(model.decision.shares)) and np.isfinite(scores).all(), "a network")
