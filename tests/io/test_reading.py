@@ -216,8 +216,8 @@ def test_partition_folders_become_columns(tmp_path):
 
 def test_clean_standard_input_is_read_twice_without_the_slow_imports():
     script = (
-        "import sys; from rarefind.io.table import open_table; table = open_table('-', ['label']);"
-        "print([next(table.batches()).height for _ in 'ab'], {'duckdb', 'charset_normalizer'} & set(sys.modules))"
+        "import sys; from rarefind.io.open import open_table; table = open_table('-', ['label']);"
+        "print([next(table.batches()).height for _ in 'ab'], {'chardet'} & set(sys.modules))"
     )
     done = subprocess.run([sys.executable, "-c", script], input=CLEAN, capture_output=True, text=True, check=True)
     assert done.stdout.strip() == "[3, 3] set()"

@@ -1,11 +1,9 @@
-"""CSV and TSV. Polars reads each block that keeps to the standard, and a slower, forgiving reader takes the rest."""
+"""CSV and TSV. Polars reads each block that keeps to the standard, and a slower, lenient reader takes the rest."""
 
 import re
-import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
-from pathlib import Path
 
 import polars as pl
 
@@ -15,11 +13,11 @@ from rarefind.io.decoding import HEAD_BYTES, TextFile
 from rarefind.io.grid import GridPart
 from rarefind.io.header import HEAD_ROWS, find_header, names_found
 from rarefind.io.part import batch_rows
-from rarefind.io.records import Records, lines_of
+from rarefind.io.records import Records
 from rarefind.io.sources import Source
 from rarefind.limits import MAX_CELL_BYTES
 
-_SEPARATORS = ",;\t|"
+_SEPARATORS = "\t;|,"  # Of two that fit equally well, the first is less likely to be part of a cell.
 _BACKSLASHED_QUOTE = rb'\\"(?!")'
 _NO_SEPARATOR = "\x1f"
 
@@ -31,7 +29,7 @@ class DelimitedPart(GridPart):
         start = next(blocks, b"")
         if re.search(rb"[\x00-\x08\x0e-\x1a]{2}", start[:40]) or start.startswith((b"%PDF", b"\x89PNG")):
             raise RarefindError(f"{source.name} is not a table in a known format.")
-        self._separator = _separator(lines_of(start)[:HEAD_ROWS], expect)
+        self._separator = _separator(source.name, start, expect)
         records = Records(source.name, start, blocks, self._separator)
         head, ends = [], []
         for cells in islice(records.read(), HEAD_ROWS):
@@ -41,37 +39,37 @@ class DelimitedPart(GridPart):
         super().__init__(source.name, head, header)
         self._header_end = ends[header]
         # To Polars, a quote that follows a space is part of the cell.
-        self._spaced = bool(re.search(f'{re.escape(self._separator)} +"[^"]'.encode(), start))
+        self._has_padded_quotes = bool(re.search(f'{re.escape(self._separator)} +"[^"]'.encode(), start))
 
-    def _rows(self, tally: Counter[str]) -> Iterator[pl.DataFrame]:
-        blocks = _closing_quotes(_after_lines(self._text.blocks(decoding.BLOCK_BYTES), self._header_end))
+    def _rows(self, counts: Counter[str]) -> Iterator[pl.DataFrame]:
+        blocks = _at_row_ends(_after_lines(self._text.blocks(decoding.BLOCK_BYTES), self._header_end))
         line = self._header_end
         for block in blocks:
-            if (batch := self._standard(block)) is not None:
+            if (batch := self._read_strictly(block)) is not None:
                 line += block.count(b"\n") if b'"' in block else batch.height
                 yield batch
             else:
                 records = Records(self.name, block, blocks, self._separator, line)
-                yield from self._forgiving(records, tally)
+                yield from self._read_leniently(records, counts)
                 line = records.line
         self.reading.notes |= self._text.notes
 
-    def _standard(self, block: bytes) -> pl.DataFrame | None:
+    def _read_strictly(self, block: bytes) -> pl.DataFrame | None:
         """The block as Polars reads it; or None if Polars fails, or may have passed over something."""
         quoted = b'"' in block
-        if quoted and (self._spaced or block.count(b'"') % 2 or re.search(_BACKSLASHED_QUOTE, block)):
+        if quoted and (self._has_padded_quotes or block.count(b'"') % 2 or re.search(_BACKSLASHED_QUOTE, block)):
             return None
         if block.startswith((b"x", b"\x1f", b"(")):  # Polars would take these for the start of compressed data.
-            padded = self._standard(self._separator.join("0" * len(self._all_names)).encode() + b"\n" + block)
+            padded = self._read_strictly(self._separator.join("0" * len(self._all_names)).encode() + b"\n" + block)
             return None if padded is None else padded[1:]
         try:
             schema = dict.fromkeys(self._all_names, pl.String)
             batch = pl.read_csv(block, has_header=False, schema=schema, separator=self._separator)
         except pl.exceptions.PolarsError:
             return None
-        return batch if self._is_faithful(batch, block, quoted) else None
+        return batch if self._is_exact(batch, block, quoted) else None
 
-    def _is_faithful(self, batch: pl.DataFrame, block: bytes, quoted: bool) -> bool:
+    def _is_exact(self, batch: pl.DataFrame, block: bytes, quoted: bool) -> bool:
         if len(block) > MAX_CELL_BYTES and any((cells.str.len_bytes() > MAX_CELL_BYTES).any() for cells in batch):
             return False
         if batch.width == 1:
@@ -85,45 +83,29 @@ class DelimitedPart(GridPart):
             return block.count(self._separator.encode()) - hidden == batch.height * (batch.width - 1)
         return True
 
-    def _forgiving(self, records: Records, tally: Counter[str]) -> Iterator[pl.DataFrame]:
+    def _read_leniently(self, records: Records, counts: Counter[str]) -> Iterator[pl.DataFrame]:
         width = len(self._all_names)
         found = records.read(width)
         while rows := list(islice(found, batch_rows(width) // 4)):
             short = sum(len(row) < len(self.columns) and any(map(str.strip, row)) for row in rows)
-            tally["short-rows"] += short
+            counts["short-rows"] += short
             columns = zip(*(row if len(row) == width else (row + [""] * width)[:width] for row in rows), strict=True)
             yield pl.DataFrame(
                 pl.Series(name, cells, pl.String).replace("", None)
                 for name, cells in zip(self._all_names, columns, strict=True)
             )
-        tally["stray-quotes"] += records.stray_quotes
+        counts["stray-quotes"] += records.stray_quotes
 
 
-def _separator(lines: list[str], expect: Sequence[str]) -> str:
-    """The separator, judged from the header down where the expected names show which line that is."""
-    split = [re.split(f"[{_SEPARATORS}]", line.replace('"', "")) for line in lines]
-    ranks = [(found, len(cells) if found else 0) for cells in split for found in [names_found(cells, expect)]]
-    best = max(ranks, default=(0, 0))
-    lines = lines[ranks.index(best) :] if best[0] else lines
-    telling = "".join(lines[: 1 if best[0] else 10])
-    present = [separator for separator in _SEPARATORS if separator in telling]
-    if best[0]:
-        cells = telling.replace('"', "")
-        present = [one for one in present if names_found(cells.split(one), expect) >= best[0]] or present
-    return _sniffed("".join(lines)) if len(present) > 1 else present[0] if present else _NO_SEPARATOR
+def _separator(name: str, start: bytes, expect: Sequence[str]) -> str:
+    """The one that sets the most expected names apart, and then gives the most rows the header's width."""
 
+    def fit(separator: str) -> tuple[int, int]:
+        rows = list(islice(Records(name, start, iter(()), separator).read(), HEAD_ROWS)) or [[]]
+        header, *below = rows[find_header(rows, expect) :]
+        return names_found(header, expect), 1 + sum(len(row) == len(header) for row in below) if header[1:] else 0
 
-def _sniffed(text: str) -> str:
-    import duckdb
-
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
-        path = Path(folder, "head.csv")
-        path.write_text(text.replace("\r\n", "\n").replace("\r", "\n"), "utf-8", newline="")
-        try:
-            query = "SELECT Delimiter FROM sniff_csv(?, all_varchar = true, ignore_errors = true)"
-            return database.execute(query, [str(path)]).fetchall()[0][0]
-        except duckdb.Error:
-            return ","
+    return max([_NO_SEPARATOR, *(separator for separator in _SEPARATORS if separator.encode() in start)], key=fit)
 
 
 def _after_lines(blocks: Iterator[bytes], count: int) -> Iterator[bytes]:
@@ -135,7 +117,7 @@ def _after_lines(blocks: Iterator[bytes], count: int) -> Iterator[bytes]:
             return
 
 
-def _closing_quotes(blocks: Iterator[bytes]) -> Iterator[bytes]:
+def _at_row_ends(blocks: Iterator[bytes]) -> Iterator[bytes]:
     """Where a block ends inside a quoted cell, move that row to the next block."""
     rest = b""
     for block in blocks:

@@ -30,15 +30,15 @@ class GridPart(Part):
             self.reading.add(Note("title-rows", count=header))
 
     @abstractmethod
-    def _rows(self, tally: Counter[str]) -> Iterator[pl.DataFrame]:
-        """All that lies below the header, as strings under `_all_names`. `tally` counts rows by their note's code."""
+    def _rows(self, counts: Counter[str]) -> Iterator[pl.DataFrame]:
+        """The rows below the header, as strings under `_all_names`. `counts` takes odd rows, by their note's code."""
 
     def _read(self, columns: list[str]) -> Iterator[pl.DataFrame]:
-        tally: Counter[str] = Counter()
+        counts: Counter[str] = Counter()
         # The last batch is known only once there is no next one, and it is the one that may end in totals.
         held = None
-        for batch in _read_ahead(self._rows(tally)):
-            if (batch := self._data_rows(batch, tally)).is_empty():
+        for batch in _read_ahead(self._rows(counts)):
+            if (batch := self._data_rows(batch, counts)).is_empty():
                 continue
             if held is not None and batch.height == 1:  # A last line with no line end arrives alone.
                 batch = held.vstack(batch)
@@ -46,35 +46,35 @@ class GridPart(Part):
                 yield held
             elif _starts_with_units(batch):
                 batch = batch[1:]
-                tally["units-rows"] += 1
+                counts["units-rows"] += 1
             held = batch
         if held is not None:
             footer = _footer_rows(held)
-            tally["footer-rows"] += footer
+            counts["footer-rows"] += footer
             if footer < held.height:
                 yield held[: held.height - footer]
-        self.reading.notes |= {code: Note(code, count=count) for code, count in tally.items() if count}
+        self.reading.notes |= {code: Note(code, count=count) for code, count in counts.items() if count}
 
-    def _data_rows(self, batch: pl.DataFrame, tally: Counter[str]) -> pl.DataFrame:
+    def _data_rows(self, batch: pl.DataFrame, counts: Counter[str]) -> pl.DataFrame:
         if batch.width > len(self.columns):
             beyond = batch.select(pl.any_horizontal(pl.nth(range(len(self.columns), batch.width)).str.contains(r"\S")))
-            tally["extra-cells"] += int(beyond.to_series().sum())
+            counts["extra-cells"] += int(beyond.to_series().sum())
             batch = batch[:, : len(self.columns)]
         if batch.width == 1:  # Here an empty row is a row with an empty cell.
             return batch
         # The first column rules out nearly every row cheaply: only blanks and padding sort before "!".
         first = batch.to_series()
-        suspects = ((first < "!") | (first == self._header[0])).fill_null(True).arg_true()
-        if suspects.is_empty():
+        candidates = ((first < "!") | (first == self._header[0])).fill_null(True).arg_true()
+        if candidates.is_empty():
             return batch
         cells = [pl.nth(place).fill_null("").str.strip_chars() for place in range(batch.width)]
-        empty, repeated = batch[suspects].select(
+        empty, repeated = batch[candidates].select(
             empty=pl.all_horizontal(cell == "" for cell in cells),
             repeated=pl.all_horizontal(cell == name.strip() for cell, name in zip(cells, self._header, strict=False)),
         )
-        tally["empty-rows"] += int(empty.sum())
-        tally["repeated-header"] += int(repeated.sum())
-        return batch.filter(pl.repeat(True, batch.height, eager=True).scatter(suspects, ~empty & ~repeated))
+        counts["empty-rows"] += int(empty.sum())
+        counts["repeated-header"] += int(repeated.sum())
+        return batch.filter(pl.repeat(True, batch.height, eager=True).scatter(candidates, ~empty & ~repeated))
 
 
 def _read_ahead(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:

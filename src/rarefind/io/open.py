@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from rarefind.io.delimited import DelimitedPart
 from rarefind.io.frames import part_of
@@ -13,14 +14,16 @@ from rarefind.io.sources import Source, find_sources
 from rarefind.io.table import Table
 
 
-def open_table(path: str | os.PathLike[str], expect: Sequence[str] = ()) -> Table:
+def open_table(
+    path: str | os.PathLike[str], expect: Sequence[str] = (), *, sheet: str | None = None, encoding: str | None = None
+) -> Table:
     """A table over a file, an archive, a folder or glob of parts, or "-" for standard input.
 
     `expect` lists names known to be in the header. They pick out the header row and the sheet.
     """
     name = os.fspath(path)
     sources, skipped = find_sources(name)
-    parts = [_part(source, expect) for source in sources]
+    parts = [_part(replace(source, encoding=encoding), expect, sheet) for source in sources]
     return Table(parts[0].name if len(parts) == 1 else name, parts, skipped)
 
 
@@ -30,7 +33,7 @@ def table_of(X: object) -> Table:
     return Table(part.name, [part])
 
 
-def _part(source: Source, expect: Sequence[str]) -> Part:
+def _part(source: Source, expect: Sequence[str], sheet: str | None) -> Part:
     """Go by the first bytes, since suffixes are often wrong and pipes have none."""
     start = source.start(1024)
     if start.startswith(b"PAR1\x15") or start.startswith(b"PAR1") and b"\0" in start:
@@ -38,7 +41,7 @@ def _part(source: Source, expect: Sequence[str]) -> Part:
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from rarefind.io.workbook import WorkbookPart  # Its library is slow to import.
 
-        return WorkbookPart(source, expect)
+        return WorkbookPart(source, expect, sheet)
     # The odd bytes are byte-order marks and the zeros of UTF-16.
     json = re.match(rb'(\[?)\{["}]', start.translate(None, b" \t\r\n\0\xef\xbb\xbf\xfe\xff"))
     if json or source.name.lower().endswith((".json", ".jsonl", ".ndjson")):

@@ -1,4 +1,4 @@
-"""A forgiving reader of delimited lines, for the stretches of a file that break the CSV standard."""
+"""A lenient reader of delimited lines, for the stretches of a file that break the CSV standard."""
 
 import csv
 import io
@@ -19,7 +19,7 @@ class Records:
         self._name = name
         self._more = more
         self._separator = separator
-        self._waiting = deque(lines_of(block))
+        self._waiting = deque(_split_lines(block))
         self._taken: list[str] = []
         # The module's limit is shared by the whole process, so it is only ever raised.
         csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
@@ -52,7 +52,7 @@ class Records:
     def _lines(self) -> Iterator[str]:
         while True:
             if not self._waiting:
-                self._waiting.extend(lines_of(next(self._more, b"")))
+                self._waiting.extend(_split_lines(next(self._more, b"")))
             if not self._waiting:
                 return
             self._taken.append(self._waiting.popleft())
@@ -80,5 +80,5 @@ class Records:
         raise self.error("has a quote that is not closed, or not doubled inside a quoted cell.")
 
 
-def lines_of(block: bytes) -> list[str]:
+def _split_lines(block: bytes) -> list[str]:
     return io.StringIO(block.decode(), newline="").readlines()

@@ -30,6 +30,7 @@ class Source:
     path: Path
     member: str | None = None  # Within a zip archive.
     folders: tuple[str, ...] = ()  # Those between the folder that was named and this file.
+    encoding: str | None = None  # As the user named it.
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:

@@ -22,11 +22,11 @@ from rarefind.notes import Note
 class WorkbookPart(GridPart):
     """The sheet whose header has the most expected names; among equals, the largest."""
 
-    def __init__(self, source: Source, expect: Sequence[str]) -> None:
+    def __init__(self, source: Source, expect: Sequence[str], wanted: str | None) -> None:
         self._source = source
         candidates = []
         with _opened(source) as book:
-            for name in book.sheet_names:
+            for name in [wanted] if wanted else book.sheet_names:
                 sheet = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=HEAD_ROWS, dtypes="string")
                 head = [[cell or "" for cell in row] for row in sheet.to_polars().rows()]
                 header = find_header(head, expect)
@@ -38,7 +38,7 @@ class WorkbookPart(GridPart):
         if len(candidates) > 1:
             self.reading.add(Note("sheet", name=self._sheet, count=len(candidates)))
 
-    def _rows(self, tally: Counter[str]) -> Iterator[pl.DataFrame]:
+    def _rows(self, counts: Counter[str]) -> Iterator[pl.DataFrame]:
         # Read with its own types first, because the library rounds the numbers that it turns into strings.
         with _opened(self._source) as book:
             sheet = book.load_sheet(self._sheet, header_row=None, skip_rows=self._first_row, schema_sample_rows=None)
