@@ -3,7 +3,6 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable
 
 import numpy as np
 import polars as pl
@@ -57,18 +56,15 @@ def distinct(cells: pl.Series) -> tuple[pl.Series, np.ndarray]:
     return values, strings.cast(pl.Enum(values)).to_physical().to_numpy()
 
 
-def per_value(cells: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
-    """Convert each distinct value once, which pays whenever the conversion is dearer than a hash."""
-    values, places = distinct(cells)
-    return convert(values).gather(places).alias(cells.name)
+def floats(cells: pl.Series) -> np.ndarray:
+    return cells.cast(pl.Float64, strict=False).to_numpy()
 
 
 def categories(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_integer():
         return cells.cast(pl.String).fill_null("")
-    return per_value(
-        cells, lambda values: pl.Series([category_of(value) for value in values.to_list()], dtype=pl.String)
-    )
+    values, places = distinct(cells)
+    return pl.Series(cells.name, map(category_of, values.to_list()), pl.String).gather(places)
 
 
 def texts(cells: pl.Series) -> pl.Series:

@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from rarefind.columns.cells import as_strings, category_of, folded
-from rarefind.columns.codes import FEW_ROWS, are_identifiers, why_codes
+from rarefind.columns.codes import FEW_ROWS, are_codes, are_identifiers
 from rarefind.columns.column import Column, Kind
 from rarefind.columns.dates import Dates, compact_seconds, iso_seconds
+from rarefind.columns.notation import clear_winner
 from rarefind.columns.numbers import OTHER_MARK, Numerals, may_hide_thousands, shared_unit
 from rarefind.columns.parsing import number_cells
 from rarefind.errors import RarefindError, did_you_mean
@@ -27,7 +28,7 @@ _UNSPACED_SCRIPT = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{
 def infer_columns(
     sample: pl.DataFrame, y: np.ndarray, types: Mapping[str, str] = {}, typed: bool | None = None, alone: bool = True
 ) -> list[Column]:
-    """One Column for each column of `sample`, whose rows are in file order and have the class indices `y`.
+    """One Column for each column of `sample`, whose rows are in file order. The labels `y` play no part.
 
     `types` overrides the kind of the columns that it names. `typed` says whether the source could have held numbers
     as numbers, so that digits in strings are meant as codes; by default, whether any column is not a string.
@@ -44,7 +45,7 @@ def infer_columns(
     columns = [
         _as_told(cells, cast(Kind, types[cells.name]), decimal)
         if cells.name in types
-        else _infer(cells, y, decimal, typed)
+        else _infer(cells, decimal, typed)
         for cells in sample.get_columns()
     ]
     return [only_input(columns[0], sample.to_series())] if alone and len(columns) == 1 and not types else columns
@@ -65,7 +66,7 @@ def are_serials(cells: pl.Series) -> bool:
     return _mostly(patterns == patterns.mode().first())
 
 
-def _infer(cells: pl.Series, y: np.ndarray, decimal: str, typed: bool) -> Column:
+def _infer(cells: pl.Series, decimal: str, typed: bool) -> Column:
     name = cells.name
     if cells.dtype.is_nested() or cells.dtype == pl.Binary:
         return Column(name, "ignored", Note("column-nested"))
@@ -76,7 +77,7 @@ def _infer(cells: pl.Series, y: np.ndarray, decimal: str, typed: bool) -> Column
     if cells.dtype in (pl.Date, pl.Datetime):
         return Column(name, "date")
     if (cells := number_cells(cells)).dtype != pl.String:
-        return _numeric(Column(name, "number"), cells.cast(pl.Float64).to_numpy(), y)
+        return _numeric(Column(name, "number"), cells.cast(pl.Float64).to_numpy())
 
     sample = folded(_sample(cells)).drop_nulls()
     if sample.is_empty():  # Nearly every cell is a mark such as NA, so look at the rest.
@@ -87,7 +88,7 @@ def _infer(cells: pl.Series, y: np.ndarray, decimal: str, typed: bool) -> Column
         if reason := _why_digits_are_codes(sample, typed):
             return _named_things(cells, reason)
         if _are_numbers(sample):
-            return _numeric(*_written_numbers(cells, decimal), y)
+            return _numeric(*_written_numbers(cells, decimal))
         if column := _written_dates(cells, sample):
             return column
     return Column(name, "text") if _is_prose(sample) else _named_things(cells)
@@ -124,7 +125,7 @@ def _as_told(cells: pl.Series, kind: Kind, decimal: str) -> Column:
             raise RarefindError(f"Column {cells.name!r} cannot be read as numbers: it has values like {example!r}.")
         return column
     if kind == "date":
-        return Column(cells.name, kind, day_first=Dates(as_strings(cells).unique()).day_first())
+        return Column(cells.name, kind, day_first=_day_first(Dates(as_strings(cells).unique())))
     return Column(cells.name, kind)
 
 
@@ -135,17 +136,17 @@ def _why_uninformative(cells: pl.Series) -> Note | None:
     return None if len(values) > 1 else Note("column-constant") if any(values) else Note("column-blank")
 
 
-def _numeric(column: Column, values: np.ndarray, y: np.ndarray) -> Column:
+def _numeric(column: Column, values: np.ndarray) -> Column:
     known = np.isfinite(values)
     whole = values[known]
     if not whole.size or (whole != np.floor(whole)).any():
         return column
     if whole.size >= FEW_ROWS / 5 and not np.isnan(compact_seconds(whole[:: 1 + whole.size // _SAMPLE_CELLS])).any():
         return Column(column.name, "date")
-    if known.mean() > _READABLE and are_identifiers(whole, y[known]):
+    if known.mean() > _READABLE and are_identifiers(whole):
         return Column(column.name, "ignored", Note("column-identifier"), identifier=True)
-    if reason := why_codes(whole, y[known]):
-        return Column(column.name, "category", reason)
+    if are_codes(whole):
+        return Column(column.name, "category", Note("codes-frequency"))
     # Among whole numbers, a later 1,234 can only be thousands.
     return replace(column, thousands=OTHER_MARK[column.decimal])
 
@@ -156,7 +157,7 @@ def _written_numbers(cells: pl.Series, usual_decimal: str) -> tuple[Column, np.n
         return Column(cells.name, "number"), plain.to_numpy()
     unit = shared_unit(_sample(cells))
     numerals = Numerals(cells, unit)
-    decimal = numerals.decimal_mark() or usual_decimal
+    decimal = clear_winner(numerals.votes()) or usual_decimal
     thousands = OTHER_MARK[decimal] if numerals.has_thousands(decimal) else ""
     column = Column(cells.name, "number", decimal=decimal, thousands=thousands, unit=unit)
     return column, numerals.values(decimal).to_numpy()
@@ -174,13 +175,18 @@ def _written_dates(cells: pl.Series, sample: pl.Series) -> Column | None:
     if iso_seconds(sample) is not None:
         return Column(cells.name, "date")
     dates = Dates(sample)
-    if not _mostly(pl.Series(dates.values(dates.day_first() is not False)).is_not_nan()):
+    if not _mostly(pl.Series(dates.values(_day_first(dates) is not False)).is_not_nan()):
         return None
-    if dates.day_first() is None and not dates.unclear.is_empty():
-        dates = Dates(cells.unique())
-        if dates.day_first() is None:
-            return Column(cells.name, "category", Note("column-ambiguous-dates"))
-    return Column(cells.name, "date", day_first=dates.day_first())
+    day_first = _day_first(Dates(cells.unique()))
+    if day_first is None and dates.votes()[None]:
+        return Column(cells.name, "category", Note("column-ambiguous-dates"))
+    return Column(cells.name, "date", day_first=day_first)
+
+
+def _day_first(dates: Dates) -> bool | None:
+    """By simple majority, since training has no earlier notation to fall back on."""
+    votes = dates.votes()
+    return None if votes[True] == votes[False] else votes[True] > votes[False]
 
 
 def _is_prose(sample: pl.Series) -> bool:

@@ -35,7 +35,7 @@ class Labels:
 
     def codes(self, raw: pl.Series) -> np.ndarray:
         """Each row's class index, or BLANK, or UNSEEN."""
-        values, places = _tally(raw)
+        values, places = _distinct_labels(raw)
         index = self._by_spelling()
         return np.array([_look_up(index, value) for value in values], dtype=np.int32)[places]
 
@@ -67,7 +67,7 @@ class LabelReader:
 
     def codes(self, raw: pl.Series, rows: np.ndarray | None = None) -> np.ndarray:
         """A provisional code for each cell, or BLANK. `rows` says how many rows each cell stands for."""
-        values, places = _tally(raw)
+        values, places = _distinct_labels(raw)
         counts = np.bincount(places, rows, len(values)).astype(np.int64).tolist()
         keys = [value if self._exact else _key(value) for value in values]
         # Beside classes that are words, "NA" or "None" may be a class too. Beside 0 and 1 it is a gap.
@@ -147,7 +147,7 @@ class LabelReader:
         return notes
 
 
-def _tally(raw: pl.Series) -> tuple[list[Any], np.ndarray]:
+def _distinct_labels(raw: pl.Series) -> tuple[list[Any], np.ndarray]:
     """The distinct values (None for null or NaN), and each row's place among them."""
     values: list[Any]
     if raw.dtype.is_numeric() or raw.dtype == pl.Boolean:

@@ -4,21 +4,24 @@ Most cells show their own decimal mark. Only the likes of 1,234 and 1.234 need e
 """
 
 import re
+from collections import Counter
 
+import numpy as np
 import polars as pl
 
-from rarefind.columns.cells import folded
+from rarefind.columns.cells import floats, folded
 
 OTHER_MARK = {".": ",", ",": "."}
 
 _CODES = "usd|eur|gbp|jpy|cny|rmb|inr|chf|cad|aud|brl|mxn|sek|nok|dkk|pln|rub|kr|zł|kč|руб|円|元|원"
 _CURRENCY = rf"(?:(?:us|[acr])?\p{{Sc}}|(?:{_CODES})\.?)"
-_EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_AMBIGUOUS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 # The pairs of digits are India's lakhs and crores.
 _WRITTEN_WITH = {
-    ".": r"^[+-]?(?:\d*|[1-9]\d{0,2}(?:(?:,\d{3})*|(?:,\d{2})*),\d{3})(?:\.\d*)?(?:e[+-]?\d+)?$",
-    ",": r"^[+-]?(?:\d*|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d+)?(?:e[+-]?\d+)?$",
+    ".": r"^[+-]?(?:\d*|[1-9]\d{0,2}(?:(?:,\d{3})*|(?:,\d{2})*),\d{3})(?:\.\d*)?$",
+    ",": r"^[+-]?(?:\d*|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d+)?$",
 }
+_SCIENTIFIC = r"^([+-]?\d*),(\d+e[+-]?\d+)$"
 
 
 class Numerals:
@@ -26,50 +29,54 @@ class Numerals:
 
     def __init__(self, cells: pl.Series, unit: str = "") -> None:
         text = folded(cells)
-        self.percent = text.str.contains("%", literal=True)
-        if text.str.contains(r"[^0-9.,-]|-$").any():
-            text = _undecorated(text, unit)
-        self.text = text
-        self.unclear = text.filter(text.str.contains(_EITHER_WAY))
-        self._fits = {mark: text.str.contains(pattern) for mark, pattern in _WRITTEN_WITH.items()}
+        self._percent = text.str.contains("%", literal=True)
+        self.text = _undecorated(text, unit) if text.str.contains(r"[^0-9.,-]|-$").any() else text
+        self._fits = {mark: self.text.str.contains(pattern) for mark, pattern in _WRITTEN_WITH.items()}
+        self._ambiguous = self.text.str.contains(_AMBIGUOUS)
 
-    def decimal_mark(self) -> str | None:
-        """The mark that these cells show to be the decimal one, if they do."""
-        point, comma = self._fits["."], self._fits[","]
-        points, commas = (point & ~comma).sum(), (comma & ~point).sum()
-        if points or commas:
-            return "." if points >= commas else ","
+    def votes(self) -> Counter[str | None]:
+        """How many cells show each decimal mark, and how many (None) read differently with each."""
+        votes = Counter[str | None]({mark: int(self._only_with(mark).sum()) for mark in OTHER_MARK})
+        ambiguous = self.text.filter(self._ambiguous)
+        votes[None] = len(ambiguous)
         # Decimals would vary in length, or else appear on every value; thousands marks appear only from 1,000 up.
-        small = self.text.filter(self.text.str.contains(r"^[1-9]\d{0,2}$"))
-        if self.unclear.n_unique() >= 10 and small.n_unique() >= 3:
-            return OTHER_MARK[mark_in(self.unclear[0])]
-        return None
+        if ambiguous.n_unique() >= 10 and len(ambiguous) > 50 * (votes["."] + votes[","]):
+            units = floats(self.text.filter(self.text.str.contains(r"^\d{1,3}$")))
+            hundreds = units > 10 * np.median(floats(ambiguous.str.replace(",", ".", literal=True)))
+            votes["." if "," in ambiguous.sort()[len(ambiguous) // 2] else ","] += int(hundreds.sum())
+        return votes
 
     def has_thousands(self, decimal: str) -> bool:
-        return (self._fits[decimal] & self.text.str.contains(OTHER_MARK[decimal], literal=True)).any()
+        return self._grouped(decimal).any()
+
+    def misfits(self, decimal: str, thousands: str) -> pl.Series:
+        """The cells that contradict a known thousands mark, or that need one and it is not known."""
+        return self._only_with(thousands) if thousands else self._ambiguous & self._grouped(decimal)
 
     def values(self, decimal: str) -> pl.Series:
-        """Float64, null where missing or unreadable. `decimal` decides only the cells that read either way."""
-        text = pl.lit(self.text)
+        """Float64, null where missing or unreadable. `decimal` decides only the ambiguous cells."""
+        text, other = pl.lit(self.text), OTHER_MARK[decimal]
 
         def read_with(mark: str) -> pl.Expr:
             return text.str.replace_all(OTHER_MARK[mark], "", literal=True).str.replace(",", ".", literal=True)
 
-        other = OTHER_MARK[decimal]
         plain = pl.when(self._fits[decimal]).then(read_with(decimal)).when(self._fits[other]).then(read_with(other))
-        number = plain.otherwise(text).cast(pl.Float64, strict=False)
-        return pl.select(pl.when(self.percent).then(number / 100).otherwise(number)).to_series()
+        number = plain.otherwise(text.str.replace(_SCIENTIFIC, "${1}.${2}")).cast(pl.Float64, strict=False)
+        return pl.select(pl.when(self._percent).then(number / 100).otherwise(number)).to_series()
+
+    def _only_with(self, decimal: str) -> pl.Series:
+        return self._fits[decimal] & ~self._fits[OTHER_MARK[decimal]]
+
+    def _grouped(self, decimal: str) -> pl.Series:
+        return self._fits[decimal] & self.text.str.contains(OTHER_MARK[decimal], literal=True)
 
 
 def may_hide_thousands(cells: pl.Series) -> bool:
-    """A quick look at strings that cast cleanly, for the case where every point is followed by three digits."""
-    top = cells.head(100)
-    pointed = top.filter(top.str.contains(".", literal=True))
-    return not pointed.is_empty() and pointed.str.contains(_EITHER_WAY).all()
-
-
-def mark_in(numeral: str) -> str:
-    return "," if "," in numeral else "."
+    """For strings that cast cleanly: whether the first points are mostly followed by three digits."""
+    pointed = (top := cells.head(100)).filter(top.str.contains(".", literal=True))
+    if len(pointed) < 10:
+        pointed = cells.filter(cells.str.contains(".", literal=True)).head(100)
+    return pointed.str.contains(_AMBIGUOUS).sum() > len(pointed) / 2
 
 
 def shared_unit(cells: pl.Series) -> str:

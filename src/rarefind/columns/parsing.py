@@ -1,20 +1,23 @@
-"""Raw cells -> the typed values of settled columns, in whatever notation this file uses."""
+"""Raw cells to the typed values of columns whose kinds are settled."""
 
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cache
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from rarefind.columns.batch import Batch
-from rarefind.columns.cells import as_strings, categories, category_of, distinct, fold, text_of, texts
+from rarefind.columns.cells import as_strings, categories, category_of, distinct, floats, fold, text_of, texts
 from rarefind.columns.column import Column
-from rarefind.columns.dates import Dates, counted_seconds, iso_seconds, typed_seconds
-from rarefind.columns.numbers import OTHER_MARK, Numerals, mark_in, may_hide_thousands
+from rarefind.columns.dates import Dates, iso_seconds, numeric_seconds, typed_seconds
+from rarefind.columns.notation import as_written, notation_of
+from rarefind.columns.numbers import Numerals, may_hide_thousands
 from rarefind.errors import RarefindError
 from rarefind.notes import Note
 
@@ -22,127 +25,76 @@ from rarefind.notes import Note
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.(?![0-9]{3}$)[0-9]+)?")
 _ISO_TIME = re.compile(r"(?:19|20)\d\d-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[+-]\d\d:\d\d)?)?")
 
+Survey = Callable[[tuple[Column, ...]], dict[str, Column]]
+
 
 class Parser:
-    """Parses the batches of one file, and remembers what they showed of its notation.
+    """Parses the batches of one table, and keeps account of the cells that it could not read.
 
-    `whole_column` yields a column's cells through the whole file. It is asked at most once per column, and only when
-    a batch has a cell that reads two ways and nothing to decide it.
+    `survey` gives columns in the whole table's notation. That takes a pass, so it waits for a cell that needs it.
     """
 
-    def __init__(
-        self,
-        columns: Sequence[Column],
-        unreadable: Counter[str] | None = None,
-        whole_column: Callable[[str], Iterable[pl.Series]] = lambda name: (),
-    ) -> None:
+    def __init__(self, columns: Sequence[Column], survey: Survey, unreadable: Counter[str] | None = None) -> None:
         self._columns = [column for column in columns if column.kind != "ignored"]
-        self._unreadable = Counter() if unreadable is None else unreadable
-        self._whole_column = whole_column
-        self._decimal: dict[str, str | None] = {}
-        self._suspects: set[str] | None = None  # Columns that cast cleanly, but perhaps wrongly.
-        self._day_first: dict[str, bool | None] = {}
+        self._survey = survey
+        self.unreadable = Counter() if unreadable is None else unreadable
+        self.examples: dict[str, str] = {}  # The first unreadable cell of each column.
+        self.notations: dict[str, Note] = {}  # For each column that is written otherwise than in training.
 
     def __call__(self, raw: pl.DataFrame) -> Batch:
-        numbers = self._numbers(raw, [column for column in self._columns if column.kind == "number"])
+        # One cast of all the columns runs in parallel.
+        numbers = pl.DataFrame([number_cells(raw[column.name]) for column in self._columns if column.kind == "number"])
+        plain = numbers.cast(pl.Float64, strict=False)
         parsed = Batch()
         for column in self._columns:
             cells = raw[column.name]
             if column.kind == "number":
-                parsed[column.name] = numbers[column.name]
+                parsed[column.name] = self._numbers(numbers[column.name], plain[column.name], column)
             elif column.kind == "date":
                 parsed[column.name] = self._dates(cells, column)
             else:
                 parsed[column.name] = categories(cells) if column.kind == "category" else texts(cells)
         return parsed
 
-    def _numbers(self, raw: pl.DataFrame, columns: list[Column]) -> dict[str, np.ndarray]:
-        cells = pl.DataFrame([number_cells(raw[column.name]) for column in columns])
-        plain = cells.cast(pl.Float64, strict=False)
-        written = [column for column in columns if cells[column.name].dtype == pl.String]
-
-        if self._suspects is None:
-            self._suspects = {column.name for column in written if may_hide_thousands(cells[column.name])}
-        numerals = {
-            column: self._numerals(cells[column.name], column)
-            for column in written
-            if plain[column.name].null_count() > cells[column.name].null_count() or column.name in self._suspects
-        }
-        # The columns that cast cleanly matter too if commas are decimal marks, or if another needs their evidence.
-        undecided = any(
-            len(found.unclear) and column.name not in self._decimal for column, (found, _) in numerals.items()
-        )
-        for column in written:
-            if column not in numerals and (undecided or column.decimal == "," or "," in self._decimal.values()):
-                numerals[column] = self._numerals(cells[column.name], column)
-
-        numbers = {series.name: series.to_numpy() for series in plain.get_columns()}
-        for column, (found, places) in numerals.items():
-            values = found.values(self._decimal_mark(column, found)).to_numpy()
-            numbers[column.name] = self._spread(column, values, found.text, places)
-        return numbers
-
-    def _numerals(self, cells: pl.Series, column: Column) -> tuple[Numerals, np.ndarray]:
-        values, places = distinct(cells)
-        numerals = Numerals(values, column.unit)
-        if mark := numerals.decimal_mark():
-            self._decimal[column.name] = mark
-        return numerals, places
-
-    def _decimal_mark(self, column: Column, numerals: Numerals) -> str:
-        if numerals.unclear.is_empty():
-            return "."
-        if column.name not in self._decimal:
-            marks = (Numerals(cells, column.unit).decimal_mark() for cells in self._elsewhere(column))
-            self._decimal[column.name] = next(filter(None, marks), None)
-        if own := self._decimal[column.name]:
-            return own
-        if len(shown := {mark for mark in self._decimal.values() if mark}) == 1:
-            return shown.pop()
-        example = numerals.unclear[0]
-        if mark_in(example) in (column.decimal, column.thousands):
-            return column.decimal
-        raise RarefindError(
-            f"Column {column.name!r} has the value {example!r}, where {mark_in(example)!r} could mark decimals or "
-            f"thousands. Write it as in training, with {column.decimal!r} for decimals and no "
-            f"{OTHER_MARK[column.decimal]!r}."
-        )
+    def _numbers(self, cells: pl.Series, plain: pl.Series, column: Column) -> np.ndarray:
+        casts_cleanly = plain.null_count() == cells.null_count()
+        if cells.dtype != pl.String or casts_cleanly and column.decimal == "." and not may_hide_thousands(cells):
+            return plain.to_numpy()
+        spellings, places = distinct(cells)
+        numerals = Numerals(spellings, column.unit)
+        column = self._in_table_notation(column, numerals.votes())
+        values = floats(numerals.values(column.decimal).set(numerals.misfits(column.decimal, column.thousands), None))
+        self._count_unreadable(column, spellings, numerals.text, values, places)
+        return values[places]
 
     def _dates(self, cells: pl.Series, column: Column) -> np.ndarray:
         if cells.dtype in (pl.Date, pl.Datetime):
             return typed_seconds(cells)
         if cells.dtype == pl.String and (seconds := iso_seconds(cells)) is not None:
             return seconds
-        values, places = distinct(cells)
-        dates = Dates(values)
-        seconds = dates.values(self._is_day_first(column, dates))
-        counted = counted_seconds(dates.text.cast(pl.Float64, strict=False).to_numpy())
-        return self._spread(column, np.where(np.isnan(seconds), counted, seconds), dates.text, places)
+        spellings, places = distinct(cells)
+        dates = Dates(spellings)
+        seconds = dates.values(self._in_table_notation(column, dates.votes()).day_first)
+        seconds = np.where(np.isnan(seconds), numeric_seconds(floats(dates.text)), seconds)
+        self._count_unreadable(column, spellings, dates.text, seconds, places)
+        return seconds[places]
 
-    def _is_day_first(self, column: Column, dates: Dates) -> bool:
-        if self._day_first.get(column.name) is None and (shown := dates.day_first()) is not None:
-            self._day_first[column.name] = shown
-        if column.name not in self._day_first and not dates.unclear.is_empty():
-            orders = (Dates(cells).day_first() for cells in self._elsewhere(column))
-            self._day_first[column.name] = next((order for order in orders if order is not None), None)
-        for order in (self._day_first.get(column.name), column.day_first):
-            if order is not None:
-                return order
-        if dates.unclear.is_empty():
-            return True
-        raise RarefindError(
-            f"Column {column.name!r} has the date {dates.unclear[0]!r}, and nothing shows whether the day or the "
-            "month comes first. Write the dates like 2024-01-31."
-        )
+    def _in_table_notation(self, column: Column, votes: Counter[Any]) -> Column:
+        if all(vote is not None and vote == notation_of(column) for vote in +votes):
+            return column
+        written = self._survey(tuple(other for other in self._columns if other.kind == column.kind))[column.name]
+        if written.decimal != column.decimal:
+            self.notations[column.name] = Note("other-decimal-mark", column=column.name, mark=written.decimal)
+        if written.day_first != column.day_first:
+            self.notations[column.name] = Note("day-first" if written.day_first else "month-first", column=column.name)
+        return written
 
-    def _elsewhere(self, column: Column) -> Iterable[pl.Series]:
-        return (as_strings(cells).unique() for cells in self._whole_column(column.name))
-
-    def _spread(self, column: Column, values: np.ndarray, text: pl.Series, places: np.ndarray) -> np.ndarray:
-        """Give each cell the value of its spelling, counting the cells that hold something but have no value."""
-        if count := int((np.isnan(values) & text.is_not_null().to_numpy())[places].sum()):
-            self._unreadable[column.name] += count
-        return values[places]
+    def _count_unreadable(
+        self, column: Column, spellings: pl.Series, text: pl.Series, values: np.ndarray, places: np.ndarray
+    ) -> None:
+        if (failed := np.isnan(values) & text.is_not_null().to_numpy()).any():
+            self.unreadable[column.name] += int(failed[places].sum())
+            self.examples.setdefault(column.name, spellings[int(failed.argmax())][:60])
 
 
 def number_cells(cells: pl.Series) -> pl.Series:
@@ -155,11 +107,8 @@ def number_cells(cells: pl.Series) -> pl.Series:
 
 
 def parse(raw: pl.DataFrame, columns: Sequence[Column], unreadable: Counter[str] | None = None) -> Batch:
-    """Numbers and dates as float64 with NaN for missing; categories and texts as strings with "" for missing.
-
-    Cells that do not parse become NaN, and are counted in `unreadable` under their column's name.
-    """
-    return Parser(columns, unreadable)(raw)
+    """A whole table. Cells that do not parse become NaN, and are counted in `unreadable` under their column's name."""
+    return Parser(columns, cache(lambda surveyed: as_written(surveyed, [raw])), unreadable)(raw)
 
 
 def parse_row(row: Mapping[str, object], columns: Sequence[Column]) -> Batch:
@@ -170,19 +119,15 @@ def parse_row(row: Mapping[str, object], columns: Sequence[Column]) -> Batch:
             continue
         value = row[column.name] if column.name in row else _loosely_named(row, column.name)
         if isinstance(value, list | tuple | dict):
-            raise RarefindError(f"Column {column.name!r} takes a single value, not a {type(value).__name__}.")
+            raise RarefindError(Note("cell-nested", column=column.name, type=type(value).__name__))
         if isinstance(value, float) and math.isnan(value):
             value = None
         if column.kind == "category":
             parsed[column.name] = [category_of(value)]
         elif column.kind == "text":
             parsed[column.name] = ["" if value is None else text_of(str(value))]
-        elif value is None:
-            parsed[column.name] = np.array([np.nan])
-        elif column.kind == "number" and (isinstance(value, float) or isinstance(value, int) and abs(value) < 1e308):
-            parsed[column.name] = np.array([value], dtype=np.float64)
         else:
-            parsed[column.name] = _written_value(str(value), column)
+            parsed[column.name] = np.array([np.nan if value is None else _quantity(value, column)], np.float64)
     return parsed
 
 
@@ -190,21 +135,23 @@ def _loosely_named(row: Mapping[str, object], name: str) -> object:
     for key, value in row.items():
         if fold(str(key)) == fold(name):
             return value
-    raise RarefindError(f"The row has no column {name!r}, which the model needs.")
+    raise RarefindError(Note("cell-absent", column=name))
 
 
-def _written_value(text: str, column: Column) -> np.ndarray:
+def _quantity(value: object, column: Column) -> float:
+    if column.kind == "number" and (isinstance(value, float) or isinstance(value, int) and abs(value) < 1e308):
+        return value
+    text = str(value)
     if column.kind == "number" and _PLAIN_NUMBER.fullmatch(text):
-        return np.array([float(text)])
+        return float(text)
     if column.kind == "date" and _ISO_TIME.fullmatch(text):
         with suppress(ValueError):
             moment = datetime.fromisoformat(text)
-            return np.array([moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()])
-    unreadable: Counter[str] = Counter()
-    value = parse(pl.DataFrame({column.name: [text]}), [column], unreadable)[column.name]
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    [number] = parse(pl.DataFrame({column.name: [text]}), [column], unreadable := Counter[str]())[column.name]
     if unreadable:
-        raise RarefindError(f"Column {column.name!r} takes a {column.kind}, but got {text[:60]!r}.")
-    return np.asarray(value)
+        raise RarefindError(Note(f"cell-not-{column.kind}", column=column.name, value=text[:60]))
+    return float(number)
 
 
 def unreadable_notes(unreadable: Counter[str]) -> list[Note]:

@@ -1,4 +1,4 @@
-"""A string input, split into characters and tidied as `data/cells.py` tidies a cell."""
+"""A string input, split into characters and tidied as `columns/cells.py` tidies a cell."""
 
 import re
 from collections.abc import Callable
@@ -72,7 +72,7 @@ def _slots(texts: ndx.Array, known: Index, spellings: dict[str, str], blanks: st
     """A row of slots for each text, with NOTHING in the gaps."""
     slot = {chr(point): place for place, point in enumerate(known.keys.tolist()) if not 0xD800 <= point < 0xE000}
     spelled = {blank: [UNKNOWN_BLANK] for blank in blanks} | {character: [place] for character, place in slot.items()}
-    spelled |= {old: [slot[each] for each in new] for old, new in spellings.items() if set(new) <= slot.keys()}
+    spelled |= {old: [slot[character] for character in new] for old, new in spellings.items() if set(new) <= slot.keys()}
     spelled[""] = []
     rows = [*spelled.values(), [len(known)]]
     table = np.full((len(rows), max(map(len, rows))), NOTHING)

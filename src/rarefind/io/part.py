@@ -1,19 +1,24 @@
 """Rows under named columns, read in batches: what every format has in common."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import polars as pl
 
 from rarefind.columns.batch import Batch
 from rarefind.columns.cells import fold
 from rarefind.columns.column import Column
+from rarefind.columns.notation import as_written
 from rarefind.columns.parsing import Parser
 from rarefind.errors import RarefindError, did_you_mean
 from rarefind.limits import MAX_COLUMNS
 from rarefind.notes import Note
+
+SURVEY_ROWS = 1_000_000
 
 
 @dataclass
@@ -23,6 +28,8 @@ class Reading:
     rows: int = 0
     notes: dict[str, Note] = field(default_factory=dict)  # by code, so that a second pass replaces the first's
     unreadable: Counter[str] = field(default_factory=Counter)  # cells that did not parse, by column
+    examples: dict[str, str] = field(default_factory=dict)  # the first such cell of each column
+    notations: dict[str, Note] = field(default_factory=dict)  # by column, where it is not training's
     skipped: list[int] = field(default_factory=list)  # for each data row left out, how many were kept before it
 
     def add(self, note: Note) -> None:
@@ -43,6 +50,7 @@ class Part(ABC):
         self._by_spelling = {fold(column): column for column in reversed(columns)}
         self._exact = set(columns)
         self.reading = Reading()
+        self.survey = NotationSurvey([self])  # A table gives its parts one for them all.
 
     def has(self, name: str) -> bool:
         return fold(name) in self._by_spelling
@@ -68,14 +76,13 @@ class Part(ABC):
     def typed(self, columns: Sequence[Column], extra: Sequence[str] = ()) -> Iterator[tuple[Batch, pl.DataFrame]]:
         """For each batch, the parsed `columns` and the raw `extra` ones."""
         names = self._sources(columns)
-        self.reading.unreadable = Counter()
-        parser = self.parser(columns, self.reading.unreadable)
+        parser, reading = self.parser(columns), self.reading
+        reading.unreadable, reading.examples, reading.notations = parser.unreadable, parser.examples, parser.notations
         for batch in self.batches([*names.values(), *extra]):
             yield parser(_renamed(batch, names)), _renamed(batch, {name: name for name in extra})
 
     def parser(self, columns: Sequence[Column], unreadable: Counter[str] | None = None) -> Parser:
-        names = self._sources(columns)
-        return Parser(columns, unreadable, lambda name: (batch.to_series() for batch in self.batches([names[name]])))
+        return Parser(columns, partial(self.survey, tuple(columns)), unreadable)
 
     def _sources(self, columns: Sequence[Column]) -> dict[str, str]:
         """This part's name for each column that the model uses."""
@@ -97,6 +104,30 @@ class Part(ABC):
     @abstractmethod
     def _read(self, columns: list[str]) -> Iterator[pl.DataFrame]:
         """Batches that hold at least these columns, which exist and are distinct."""
+
+
+class NotationSurvey:
+    """Finds, once for each model's columns of each kind, the notation that a table's parts are written in."""
+
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self._parts = parts
+        self._found: dict[tuple[Column, ...], dict[str, Column]] = {}
+
+    def __call__(self, columns: Sequence[Column], surveyed: tuple[Column, ...]) -> dict[str, Column]:
+        if surveyed not in self._found:
+            self._found[surveyed] = as_written(surveyed, self._first_batches(columns, surveyed))
+        return self._found[surveyed]
+
+    def _first_batches(self, columns: Sequence[Column], surveyed: Sequence[Column]) -> Iterator[pl.DataFrame]:
+        rows = 0
+        for part in map(copy.copy, self._parts):
+            part.reading = Reading()  # Another pass is under way, and this one must not disturb its counts.
+            sources = part._sources(columns)
+            names = {column.name: sources[column.name] for column in surveyed}
+            for batch in part.batches(list(names.values())):
+                yield _renamed(batch, names)
+                if (rows := rows + batch.height) >= SURVEY_ROWS:
+                    return
 
 
 def batch_rows(width: int) -> int:

@@ -12,7 +12,7 @@ from rarefind.columns.batch import Batch
 from rarefind.columns.cells import as_strings, fold
 from rarefind.columns.column import Column
 from rarefind.columns.parsing import unreadable_notes
-from rarefind.io.part import Part
+from rarefind.io.part import NotationSurvey, Part
 from rarefind.notes import Note
 
 
@@ -22,6 +22,9 @@ class Table(Part):
     def __init__(self, name: str, parts: Sequence[Part], skipped: Sequence[str] = ()) -> None:
         super().__init__(name, parts[0].columns, parts[0].named, parts[0].dtypes)
         self.parts = list(parts)
+        self.survey = NotationSurvey(self.parts)
+        for part in parts:
+            part.survey = self.survey
         # Where the parts disagree on a column's type, it is read as strings, so that all batches are alike.
         dtypes = {(fold(name), dtype) for part in parts for name, dtype in zip(part.columns, part.dtypes, strict=True)}
         counts = Counter(name for name, _ in dtypes) if len(parts) > 1 else {}
@@ -44,6 +47,16 @@ class Table(Part):
         return sum((part.reading.unreadable for part in self.parts), Counter())
 
     @property
+    def examples(self) -> dict[str, str]:
+        """The first unreadable cell of each column that has any."""
+        return {name: cell for part in reversed(self.parts) for name, cell in part.reading.examples.items()}
+
+    @property
+    def notations(self) -> list[Note]:
+        """A note for each column that is written otherwise than in training."""
+        return list(dict.fromkeys(note for part in self.parts for note in part.reading.notations.values()))
+
+    @property
     def notes(self) -> list[Note]:
         """What reading skipped or decided."""
         of_parts = [
@@ -51,7 +64,7 @@ class Table(Part):
             for part in self.parts
             for note in part.reading.notes.values()
         ]
-        return [*self.reading.notes.values(), *of_parts, *unreadable_notes(self.unreadable)]
+        return [*self.reading.notes.values(), *of_parts, *self.notations, *unreadable_notes(self.unreadable)]
 
     def row_numbers(self, positions: np.ndarray) -> np.ndarray:
         """The file's own numbers, from 1, for the rows at these positions among those that were read."""

@@ -62,11 +62,11 @@ def test_kinds(case):
     assert Column(**json.loads(json.dumps(asdict(column)))) == column
 
 
-def test_evenly_used_integers_are_codes_only_if_the_label_ignores_their_order():
+def test_dense_integers_are_codes_only_if_their_frequencies_ignore_their_order():
     rng = np.random.default_rng(0)
-    values, rates = rng.integers(0, 60, N), np.linspace(0.01, 0.5, 60)
-    for rate, kind in [(rng.permutation(rates), "category"), (rates, "number"), (np.sin(rates * 40) ** 2, "number")]:
-        assert column_of(values, (rng.random(N) < rate[values]).astype(int)).kind == kind
+    shares = np.linspace(1, 9, 500) / 2_500
+    assert column_of(rng.choice(500, 5 * N, p=rng.permutation(shares))).kind == "category"
+    assert column_of(rng.choice(500, 5 * N, p=shares)).kind == "number"
 
 
 def test_digits_stored_as_text_beside_typed_columns_are_codes():
@@ -94,7 +94,7 @@ def test_the_user_overrides_a_guess():
 def test_real_files_read_as_their_catalog_says(shared):
     for entry in json.loads((shared / "files/catalog.json").read_text("utf-8")):
         table = open_table(shared / "files" / entry["file"], [entry["target"]])
-        raw, reader, unreadable = pl.concat(table.batches()), LabelReader(), Counter()
+        raw, reader = pl.concat(table.batches()), LabelReader()
         codes = reader.codes(raw[entry["target"]])
         labels, final = reader.finish(entry["target"])
         columns = infer_columns(raw.drop(entry["target"]), final[codes])

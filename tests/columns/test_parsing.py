@@ -75,19 +75,19 @@ def test_points_that_appear_only_from_a_thousand_up_mark_thousands():
     assert inferred_and_read(cells).tolist() == read(cells, NUMBER).tolist() == values
 
 
-def test_a_cell_that_reads_two_ways_follows_its_file_then_training_or_is_refused():
-    assert read(["1,234", "2,5"], NUMBER).tolist() == [1.234, 2.5]
-    assert read(["1.234", "2.5"], Column("v", "number", decimal=",", thousands=".")).tolist() == [1.234, 2.5]
-    for cell, sibling in [("1.234", "2,5"), ("1,234", "2.5")]:
-        assert parse(pl.DataFrame({"v": [cell], "w": [sibling]}), [NUMBER, Column("w", "number")])["v"] == [1234]
+def test_a_cell_that_reads_two_ways_follows_its_file_then_training_or_is_unreadable():
+    assert read(["1,234", "2,5", "3,5"], NUMBER).tolist() == [1.234, 2.5, 3.5]
+    assert read(["1.234", "2.5", "3.5"], Column("v", "number", decimal=",", thousands="."))[0] == 1.234
+    for cell, siblings in [("1.234", ["2,5", "3,5"]), ("1,234", ["2.5", "3.5"])]:
+        assert parse(pl.DataFrame({"v": [cell, "7"], "w": siblings}), [NUMBER, Column("w", "number")])["v"][0] == 1234
     assert read(["1,234"], Column("v", "number", thousands=",")) == [1234]
-    with pytest.raises(RarefindError, match="'v' has the value '1,234'"):
-        read(["1,234"], NUMBER)
+    with pytest.raises(RarefindError, match="'v' takes a number, but got '1,234'"):
+        parse_row({"v": "1,234"}, [NUMBER])
 
 
 def test_evidence_late_in_a_file_settles_its_first_rows(tmp_path, monkeypatch):
     monkeypatch.setattr(decoding, "BLOCK_BYTES", 100)
-    (tmp_path / "a.csv").write_text("v;day\n" + "1,234;01/02/2024\n" * 30 + "2,5;13/02/2024\n")
+    (tmp_path / "a.csv").write_text("v;day\n" + "1,234;01/02/2024\n" * 30 + "2,5;13/02/2024\n" * 9)
     columns = [Column("v", "number", thousands=","), Column("day", "date", day_first=False)]
     first, *later = (parsed for parsed, _ in open_table(tmp_path / "a.csv", ["v"]).typed(columns))
     assert later and (first["v"][0], first["day"][0]) == (1.234, seconds(2024, 2, 1))
@@ -136,7 +136,7 @@ def test_other_spellings_of_one_day(cell):
 
 def test_an_unclear_date_follows_training_or_is_refused():
     assert read(["01/02/2024"], Column("v", "date", day_first=False)) == [seconds(2024, 1, 2)]
-    with pytest.raises(RarefindError, match="'v' has the date '01/02/2024'"):
+    with pytest.raises(RarefindError, match="day or the month comes first in column 'v'"):
         read(["01/02/2024"], DATE)
 
 
