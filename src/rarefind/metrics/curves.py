@@ -58,6 +58,19 @@ class Ranking:
         hits, false_alarms = np.cumsum(ranked * self._truth), np.cumsum(ranked * ~self._truth)
         return Curve(self._thresholds, hits[self._last_of_ties], false_alarms[self._last_of_ties])
 
+    def average_precision_influence(self, weight: np.ndarray) -> np.ndarray:
+        """The slope of average precision in each row's weight."""
+        ranked = self.curve(weight)
+        precision, gained = ranked.precision, np.diff(ranked.recall, prepend=0)
+        # A row is an alert at every threshold from its own down, and moves the precision at each.
+        per_alert = gained / np.maximum(ranked.alerts, 1e-300)
+        raises, lowers = (np.cumsum((per_alert * room)[::-1])[::-1] for room in (1 - precision, precision))
+        of_hit = raises + (precision - gained @ precision) / ranked.hits[-1]
+        point = np.repeat(np.arange(len(gained)), np.diff(self._last_of_ties, prepend=-1))
+        influence = np.empty(len(point))
+        influence[self._order] = np.where(self._truth, of_hit[point], -lowers[point])
+        return influence
+
 
 def curve(truth: np.ndarray, score: np.ndarray, weight: np.ndarray) -> Curve:
     return Ranking(truth, score).curve(weight)

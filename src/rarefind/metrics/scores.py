@@ -19,9 +19,12 @@ class Scored:
     probabilities: Stored  # (rows, classes)
     weight: Stored  # how many rows of the population each stands for
     count: Stored  # how many were really observed, which sets the width of an interval
+    # Rows with one id are not independent: a group, or a stretch of time. With both it is (rows, 2).
+    cluster: Stored | None = None
 
     def take(self, rows: np.ndarray) -> "Scored":
-        return Scored(self.y[rows], self.probabilities[rows], self.weight[rows], self.count[rows])
+        cluster = None if self.cluster is None else self.cluster[rows]
+        return Scored(self.y[rows], self.probabilities[rows], self.weight[rows], self.count[rows], cluster)
 
     def thinned(self, size: int) -> tuple[np.ndarray, "Scored"]:
         """At most `size` rows that give nearly the same figures: rare and doubtful rows are kept first."""
