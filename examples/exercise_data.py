@@ -1,29 +1,28 @@
-"""The two exercises' data as arrays: from the file that you name, or else simulated."""
+"""The two exercises' data as arrays: from the file that you name, or else simulated.
 
-from collections import Counter
+PaySim: https://www.kaggle.com/datasets/ealaxi/paysim1
+Tweets.csv: https://www.kaggle.com/datasets/crowdflower/twitter-airline-sentiment
+"""
 
 import numpy as np
 import polars as pl
 
-from rarefind.features.words import clean
-from rarefind.simulate import simulated_payments
+from rarefind.toolkit import BagOfWords
 
 PAYSIM_NUMBERS = ["step", "amount", "oldbalanceOrg", "newbalanceOrig", "oldbalanceDest", "newbalanceDest"]
 
 
 def fraud_table(path: str | None = None, rows: int = 20_000) -> pl.DataFrame:
-    """Six numbers and `isFraud`."""
+    """Six numbers and `isFraud`. A simulated fraud tends to come at night, and to take most of the balance."""
     if path:
         return pl.read_csv(path, columns=[*PAYSIM_NUMBERS, "isFraud"])
-    return simulated_payments(rows).select(
-        "amount",
-        "balance",
-        hour=pl.col("time").dt.hour(),
-        share_spent=pl.col("amount") / pl.col("balance"),
-        new_balance=pl.col("balance") - pl.col("amount"),
-        account_age=pl.col("account_age_days").fill_null(strategy="mean"),
-        isFraud=(pl.col("label") == "fraud").cast(int),
-    )
+    rng = np.random.default_rng(1)
+    fraud = rng.random(rows) < 0.02
+    hour = np.where(fraud, rng.normal(5, 4, rows), rng.normal(14, 4, rows)).round() % 24
+    sender, receiver = rng.lognormal(8, 0.7, (2, rows))
+    amount = sender * np.where(fraud, rng.beta(5, 1.5, rows), rng.beta(1.2, 4, rows))
+    numbers = [hour, amount, sender, sender - amount, receiver, receiver + amount]
+    return pl.DataFrame(dict(zip(PAYSIM_NUMBERS, numbers, strict=True))).with_columns(isFraud=fraud.astype(int))
 
 
 def fraud_arrays(table: pl.DataFrame) -> tuple[tuple[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]:
@@ -55,12 +54,7 @@ def tweets_table(path: str | None = None, rows: int = 2_000) -> pl.DataFrame:
 
 def tweets_arrays(table: pl.DataFrame) -> tuple[tuple[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]:
     """Training and validation rows, 90 to 10, as binary bags of the 10,000 commonest training words."""
-    texts = [clean(text) for text in table["text"]]
     y = np.unique(table["airline_sentiment"].to_numpy(), return_inverse=True)[1]
     held = np.random.default_rng(0).random(len(y)) < 0.1
-    counts = Counter(word for row in np.flatnonzero(~held) for word in texts[row])
-    places = {word: place for place, (word, _) in enumerate(counts.most_common(10_000))}
-    x = np.zeros((len(y), len(places)), np.float32)
-    for bag, words in zip(x, texts, strict=True):
-        bag[[places[word] for word in words if word in places]] = 1
+    x = BagOfWords(table["text"].filter(~held))(table["text"])
     return (x[~held], y[~held]), (x[held], y[held])

@@ -53,6 +53,17 @@ def test_a_keras_model_comes_out_trained(example):
     assert focal_loss(np.asarray(found["network"](x)), y).mean() == pytest.approx(history[-1]["val_loss"], rel=1e-4)
 
 
+def test_the_examples_import_only_public_names():
+    code = "".join(path.read_text("utf-8") for path in EXAMPLES.glob("*.*"))
+    assert set(re.findall(r"(?:from|import) (rarefind[\w.]*)", code)) == {"rarefind", "rarefind.toolkit"}
+
+
+def test_the_notebooks_hand_written_loop_prints_the_loss_that_it_trains_on():
+    outputs = (EXAMPLES / "fraud.ipynb").read_text("utf-8")
+    losses = [float(loss) for loss in re.findall(r"(?:batches|then training) (\d\.\d+)", outputs)]
+    assert len(losses) == 6 and losses == sorted(losses, reverse=True)
+
+
 def test_the_toolkit_page_runs():
     variables = {}
     for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "toolkit.md").read_text("utf-8"), re.DOTALL):
@@ -67,7 +78,9 @@ def test_notebooks_run_from_clean(name, printed, monkeypatch, tmp_path):
 
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
     notebook = nbformat.read(EXAMPLES / f"{name}.ipynb", as_version=4)
-    assert not any(cell.get("outputs") for cell in notebook.cells)
+    saved = json.dumps([cell.get("outputs") for cell in notebook.cells])
+    assert printed in saved and "image/png" in saved and len(saved) < 150_000
+    assert not re.search(r"stderr|site-packages|/(home|tmp|Users)/", saved)
     NotebookClient(notebook, timeout=300, resources={"metadata": {"path": str(EXAMPLES)}}).execute()
     outputs = json.dumps([cell.get("outputs") for cell in notebook.cells])
     assert printed in outputs and "image/png" in outputs

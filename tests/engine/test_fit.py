@@ -8,13 +8,16 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
+import scipy.sparse
 from made_up import logistic_rows
 
 from rarefind import RarefindError
 from rarefind.toolkit import (
+    BagOfWords,
     Dense,
     Dropout,
     Optimizer,
+    cross_entropy,
     evaluate,
     fit,
     focal_loss,
@@ -157,6 +160,8 @@ def test_other_nans_name_their_likely_cause():
         ({"y": 2 * Y}, "class 2, but .* only 2 classes"),
         ({"loss": lambda logits, y: focal_loss(logits, y).mean()}, "one value per row"),
         ({"optimizer": "adan"}, "'adam'"),
+        ({"loss": "mse"}, "no loss 'mse'.*'cross_entropy'"),
+        ({"class_weight": {"fraud": 5}}, "class numbers from 0 to 1"),
         ({"epochs": 0}, "epochs cannot be 0"),
         ({"patience": 2}, "validation="),
     ],
@@ -173,6 +178,28 @@ def test_bad_layers_are_named():
         Dense(3, 2, initializer="glorott")
     with pytest.raises(RarefindError, match="less than 1"):
         Dropout(1)
+    for as_in_keras in (lambda: Dense(16, "relu"), lambda: Dense(16, activation="relu")):
+        with pytest.raises(RarefindError, match=r"write Dense\(INPUTS, 16, 'relu'\)"):
+            as_in_keras()
+    with pytest.raises(RarefindError, match="Leave out 'softmax'"):
+        Dense(16, 2, "softmax")
+
+
+def test_what_a_keras_user_writes_is_accepted():
+    run = partial(fit, LINEAR, apply=linear, epochs=1)
+    expected = run(X, Y, loss=partial(cross_entropy, class_weight=[1, 20]), validation=(X, Y)).history
+    rows = scipy.sparse.csr_matrix(X), np.eye(2)[Y.astype(int)]
+    found = run(*rows, loss="categorical_crossentropy", class_weight={1: 20}, validation=rows).history
+    assert found == [pytest.approx(record) for record in expected]
+
+
+def test_a_bag_of_words_has_the_commonest_training_words():
+    bag = BagOfWords(["Late, late flight", "late bag", "the flight", None], size=2)
+    assert bag.words == ["late", "flight"]
+    assert bag(["FLIGHT to Rome", "", "late late"]).tolist() == [[0, 1], [0, 0], [1, 0]]
+    for wrong in ("one text", [1, 2], frame):
+        with pytest.raises(RarefindError, match="column of strings"):
+            bag(wrong)
 
 
 def test_an_optax_optimizer_goes_downhill_like_a_named_one():

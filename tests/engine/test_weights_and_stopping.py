@@ -104,3 +104,14 @@ def test_scoring_the_held_out_rows_again_gives_the_logged_best():
     summary = train(table_of(x), job).model.provenance.report
     assert summary.best_epoch < len(summary.history)
     assert summary.metrics.ap == pytest.approx(summary.history[summary.best_epoch - 1]["val_ap"], abs=1e-6)
+
+
+@pytest.mark.parametrize("setting", [{"optimizer.weight_decay": 20}, {"optimizer.name": "muon"}])
+def test_the_optimizers_settings_act_beside_a_text_column(payments, setting):
+    def matrices(**settings):
+        recipe = load_recipe().with_settings({"epochs": 1, "split.folds": 1} | settings)
+        [member] = train(table_of(payments[:1500]), Job(Task("label"), recipe)).model.scorer.members
+        return [member.weights[f"{tower}.1.matrix"] for tower in ("table", "text")]
+
+    for plain, changed in zip(matrices(), matrices(**setting), strict=True):
+        assert np.abs(plain - changed).max() > 1e-3

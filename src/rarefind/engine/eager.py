@@ -24,7 +24,8 @@ class _Tape(jax.core.Trace):
         if not isinstance(value, jax.core.Tracer):
             return value
         # A copy, because two tracers with different gradients can share one array.
-        array = jnp.copy(value.to_concrete_value())
+        with set_current_trace(self._parent):
+            array = jnp.copy(value.to_concrete_value())
         self._pairs[id(array)] = array, value
         return array
 

@@ -100,7 +100,7 @@ def _epoch(program: Program, state: State, batches: Batches, rate: jax.Array) ->
 
 def run_epoch(program: Program, state: State, batches: Batches, rate: float, eager: bool) -> tuple[State, np.ndarray]:
     """The new state, and the epoch's summed loss, correct predictions and rows."""
-    with jax.disable_jit(eager):
+    with jax.disable_jit(eager), jax.enable_x64(False):  # Training is in float32, whatever the caller has set.
         new, per_step = _epoch(program, state, batches, np.float32(rate))
         # The weights too: ReLU turns NaN into 0, so a ruined network can go on giving a finite loss.
         if not _finite(per_step, program.dense(new.weights)):

@@ -9,19 +9,19 @@ import equinox as eqx
 import jax
 import numpy as np
 import optax
+from scipy.sparse import issparse
 
 from rarefind.arrays import Tensor
 from rarefind.engine.batches import stack_batches
 from rarefind.engine.eager import with_real_values
 from rarefind.engine.epoch import Batches, Program, Tree
 from rarefind.engine.loop import Learner, Record, train
-from rarefind.engine.losses import class_logits, cross_entropy
+from rarefind.engine.losses import Loss, PerClass, class_logits, cross_entropy, loss_function, weighted
 from rarefind.engine.models import Apply, forward
 from rarefind.engine.optimizers import update_rule
 from rarefind.errors import RarefindError
 from rarefind.recipe import load_recipe
 
-Loss = Callable[[Tensor, Tensor], Tensor]  # of logits and labels, per row
 ROWS_AT_ONCE = 16_384
 
 _compiled_forward = eqx.filter_jit(forward)
@@ -41,7 +41,8 @@ def fit(
     y: Any,
     *,
     apply: Apply | None = None,
-    loss: Loss = cross_entropy,
+    loss: str | Loss = cross_entropy,
+    class_weight: PerClass | None = None,
     optimizer: str | optax.GradientTransformation = "adam",
     rate: float = 1e-3,
     epochs: int = 10,
@@ -59,10 +60,10 @@ def fit(
 ) -> Result:
     """Train bare weights with their `apply`, an Equinox class, or a list of layers. `model` itself is not changed.
 
-    `y` holds class numbers from 0. The best epoch has the least `validation` loss, or else is the last. Training
-    stops after `patience` epochs without a new best, and the rate drops after `plateau_patience`; 0 is never.
-    `callback` gets each epoch's record and model, and stops training by returning True. With `eager`, nothing is
-    compiled, and the model and the loss see real values.
+    `y` holds class numbers from 0, or is one-hot. The best epoch has the least `validation` loss, or else is the
+    last. Training stops after `patience` epochs without a new best, and the rate drops after `plateau_patience`; 0 is
+    never. `callback` gets each epoch's record and model, and stops training by returning True. With `eager`, nothing
+    is compiled, and the model and the loss see real values.
     """
     # A recipe holds the same settings, and knows what each may be.
     settings = load_recipe().with_settings(
@@ -76,6 +77,7 @@ def fit(
     )
     if patience and validation is None:
         raise RarefindError("Early stopping needs rows to watch: pass validation=(x, y).")
+    loss = partial(_per_row, loss_function(loss), class_weight)
     x, y = labelled(x, y)
     held_out = None if validation is None else labelled(*validation)
     initial, structure = eqx.partition(model, eqx.is_inexact_array)
@@ -99,7 +101,7 @@ def fit(
 
     wrap = with_real_values if eager else lambda function: function
     run = train(
-        Program(wrap(logits), wrap(partial(_per_row, loss)), update_rule(optimizer)),
+        Program(wrap(logits), wrap(loss), update_rule(optimizer)),
         [Learner(initial, epoch)],
         validate,
         rate=rate,
@@ -124,18 +126,20 @@ def predict_logits(model: Tree, x: Any, *, apply: Apply | None = None, eager: bo
 
 
 def evaluate(
-    model: Tree, x: Any, y: Any, *, apply: Apply | None = None, loss: Loss = cross_entropy, eager: bool = False
+    model: Tree, x: Any, y: Any, *, apply: Apply | None = None, loss: str | Loss = cross_entropy, eager: bool = False
 ) -> dict[str, float]:
     """The mean `loss`, and the `accuracy` at the arg-max."""
     x, y = labelled(x, y)
     logits = _checked(predict_logits(model, x, apply=apply, eager=eager), len(y), int(y.max()))
     # A loss of the user's may need JAX's arrays.
-    losses = np.asarray(_per_row(loss, jax.device_put(logits), jax.device_put(y)), np.float64)
+    losses = np.asarray(_per_row(loss_function(loss), None, jax.device_put(logits), jax.device_put(y)), np.float64)
     return {"loss": float(losses.mean()), "accuracy": float((class_logits(logits).argmax(-1) == y).mean())}
 
 
 def labelled(x: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
     x, y = _inputs(x), np.asarray(y)
+    if y.ndim == 2 and y.shape[1] > 1 and np.isin(y, (0, 1)).all() and (y.sum(1) == 1).all():  # one-hot
+        y = y.argmax(1)
     if y.shape != (len(x),):
         raise RarefindError(f"y needs one class number for each of {len(x)} rows, and has shape {y.shape}.")
     if y.dtype.kind not in "biuf" or not ((y >= 0) & (y == np.floor(y))).all():
@@ -144,7 +148,7 @@ def labelled(x: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _inputs(x: Any) -> np.ndarray:
-    x = np.asarray(x)
+    x = x.astype(np.float32).toarray() if issparse(x) else np.asarray(x)
     if x.dtype.kind not in "biuf" or not x.ndim or not len(x):
         raise RarefindError(f"x must be an array of numbers with a row or more, not {x.dtype} of shape {x.shape}.")
     # Whole numbers stay as they are: they may be token ids.
@@ -159,8 +163,8 @@ def _checked(logits: Tensor, rows: int, top_label: int) -> Tensor:
     return logits
 
 
-def _per_row(loss: Loss, logits: Tensor, y: Tensor) -> Tensor:
+def _per_row(loss: Loss, class_weight: PerClass | None, logits: Tensor, y: Tensor) -> Tensor:
     values = loss(logits, y)
     if values.shape != y.shape:
         raise RarefindError(f"The loss must give one value per row, not an array of shape {values.shape}.")
-    return values
+    return values if class_weight is None else weighted(values, y, class_weight, class_logits(logits).shape[-1])

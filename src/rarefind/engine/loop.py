@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from rarefind.engine.epoch import Batches, Program, Tree, init_state, run_epoch
-from rarefind.engine.runtime import find_device, keep_compiled_programs
+from rarefind.engine.runtime import compile_cache, find_device
 from rarefind.engine.stopping import Patience, ReduceOnPlateau
 from rarefind.errors import RarefindError
 from rarefind.parallel import in_threads, prefetched
@@ -32,6 +32,7 @@ class Run:
     history: list[Record]
 
 
+@compile_cache()
 def train(
     program: Program,
     learners: Sequence[Learner],
@@ -46,11 +47,9 @@ def train(
     device: str = "auto",
 ) -> Run:
     """Train until `epochs` or patience run out, or `callback` returns True."""
-    keep_compiled_programs()
     place = find_device(device)
-    states = [
-        jax.device_put(init_state(program, jax.device_put(learner.weights, place)), place) for learner in learners
-    ]
+    with jax.default_device(place), jax.enable_x64(False):
+        states = [jax.device_put(init_state(program, learner.weights), place) for learner in learners]
     schedule = ReduceOnPlateau(rate, plateau.patience, plateau.factor, plateau.floor)
     patience = Patience(int(stopping.patience), stopping.min_gain, near_perfect=stopping.metric == "ap")
     ahead = len(learners) == 1 and not eager  # A lone network leaves a core free to shuffle the next epoch's rows.

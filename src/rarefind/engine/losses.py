@@ -3,13 +3,13 @@
 Logits are (rows, classes). For two classes they may also be (rows,) or (rows, 1): the log-odds of class 1.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
 
 from rarefind.arrays import Tensor
-from rarefind.errors import RarefindError
+from rarefind.errors import RarefindError, did_you_mean
 
-PerClass = float | Sequence[float] | Tensor
+PerClass = float | Sequence[float] | Mapping[int, float] | Tensor
+Loss = Callable[[Tensor, Tensor], Tensor]  # of logits and labels, per row
 
 
 def class_logits(logits: Tensor) -> Tensor:
@@ -30,7 +30,8 @@ def focal_loss(
 ) -> Tensor:
     """`-scale alpha (1 - p)^gamma ln p` for the true class (Lin et al., 2017).
 
-    `alpha` has one weight per class. With two classes, one number is class 1's weight, and class 0 gets the rest.
+    `alpha` lists a weight per class, or maps class numbers to weights other than 1.
+    With two classes, one number is class 1's weight, and class 0 gets the rest.
     """
     scores = class_logits(logits)
     xp, classes = scores.__array_namespace__(), scores.shape[-1]
@@ -47,14 +48,34 @@ def focal_loss(
         # ln(1 - p) by subtraction, since a second logarithm slows a small network's step by a third. Far out, where
         # it is 0 anyway, rounding would cancel the row's whole gradient.
         loss = loss * xp.exp(gamma * xp.where(against < 40, against - loss, 0))
-    if alpha is not None:
-        loss = loss * xp.where(is_true, _per_class(xp, alpha, classes, loss.dtype), 0).sum(-1)
-    return scale * loss
+    return scale * (loss if alpha is None else weighted(loss, labels, alpha, classes))
 
 
-def _per_class(xp: Any, alpha: PerClass, classes: int, dtype: Any) -> Tensor:
-    both = isinstance(alpha, int | float) and classes == 2 and 0 < alpha < 1
-    weights = xp.asarray([1 - alpha, alpha] if both else alpha, dtype=dtype)  # type: ignore[operator]
-    if weights.shape != (classes,):
-        raise RarefindError(f"{alpha} is ambiguous as the weight of {classes} classes: one value per class is needed.")
-    return weights
+def weighted(loss: Tensor, labels: Tensor, weights: PerClass, classes: int) -> Tensor:
+    """Each row's loss times its class's weight."""
+    xp, listed = loss.__array_namespace__(), weights
+    if isinstance(weights, Mapping):
+        if not set(weights) <= set(range(classes)):
+            raise RarefindError(f"Class weights are keyed by class numbers from 0 to {classes - 1}, not {[*weights]}.")
+        listed = [weights.get(label, 1) for label in range(classes)]
+    elif isinstance(weights, int | float) and classes == 2 and 0 < weights < 1:
+        listed = [1 - weights, weights]
+    if (array := xp.asarray(listed, dtype=loss.dtype)).shape != (classes,):
+        raise RarefindError(
+            f"{weights} is ambiguous as the weight of {classes} classes: one value per class is needed."
+        )
+    return loss * xp.where(xp.asarray(labels).reshape(-1, 1) == xp.arange(classes), array, 0).sum(-1)
+
+
+# Keras's names differ by the form of the labels and logits, which here makes no difference.
+LOSSES: dict[str, Loss] = {
+    **dict.fromkeys(["cross_entropy", "binary_crossentropy", "categorical_crossentropy"], cross_entropy),
+    "sparse_categorical_crossentropy": cross_entropy,
+    "focal_loss": focal_loss,
+}
+
+
+def loss_function(loss: str | Loss) -> Loss:
+    if not callable(loss) and loss not in LOSSES:
+        raise RarefindError(f"There is no loss {loss!r}. {did_you_mean(str(loss), LOSSES)}")
+    return loss if callable(loss) else LOSSES[loss]

@@ -30,12 +30,22 @@ class Dense(eqx.Module):
     def __init__(
         self,
         inputs: int,
-        outputs: int,
+        outputs: int | None = None,
         activation: str | None = None,
         *,
         initializer: str = "glorot",
         seed: int | np.random.Generator = 0,
     ) -> None:
+        if outputs is None or isinstance(outputs, str):
+            activation = outputs or activation
+            rest = f"{inputs}, {activation!r}" if activation else inputs
+            raise RarefindError(
+                f"Dense needs its number of inputs first, unlike in Keras: write Dense(INPUTS, {rest})."
+            )
+        if activation in ("softmax", "sigmoid"):
+            raise RarefindError(
+                f"Leave out {activation!r}: the losses take logits, so the last layer has no activation."
+            )
         initializers = get_args(Recipe.model_fields["initializer"].annotation)
         if initializer not in initializers:
             raise RarefindError(f"There is no initializer {initializer!r}. {did_you_mean(initializer, initializers)}")

@@ -56,18 +56,17 @@ def _program(
 
 
 def _partitioned(optimizer: Optimizer, texts: int) -> optax.GradientTransformation:
-    def role(name: str, weight: jax.Array) -> str:
+    """Only matrices decay. Beside token vectors, all but the text tower's biases learn at a lower rate."""
+
+    def role(name: str) -> str:
         if name.startswith("ramps."):
             return "frozen"
-        if texts and optimizer.token_rate and (weight.ndim > 1 or not name.startswith("text.")):
-            return "slow"
-        return "matrix" if weight.ndim > 1 else "vector"
+        is_text_bias = name.startswith("text.") and name.endswith(".bias")
+        return "slow" if texts and optimizer.token_rate and not is_text_bias else "full"
 
-    plain = update_rule("adam" if optimizer.name == "muon" else optimizer.name)
-    rules = {
-        "frozen": optax.set_to_zero(),
-        "vector": plain,
-        "slow": optax.chain(plain, optax.scale(TEXT_RATE_FACTOR)),
-        "matrix": optax.chain(update_rule(optimizer.name), optax.add_decayed_weights(optimizer.weight_decay)),
-    }
-    return optax.partition(rules, lambda weights: {name: role(name, weight) for name, weight in weights.items()})
+    def matrices(weights: Weights) -> dict[str, bool]:
+        return jax.tree.map(lambda weight: weight.ndim > 1, weights)
+
+    rule = optax.chain(update_rule(optimizer.name), optax.add_decayed_weights(optimizer.weight_decay, matrices))
+    rules = {"frozen": optax.set_to_zero(), "full": rule, "slow": optax.chain(rule, optax.scale(TEXT_RATE_FACTOR))}
+    return optax.partition(rules, lambda weights: {name: role(name) for name in weights})

@@ -1,12 +1,18 @@
 """The whole graph: a 1-D input per column, then the model's own scoring code, then its rule."""
 
+# ruff: noqa: E402
+from rarefind.parallel import default_variable
+
+# Importing ndonnx starts ONNX Runtime, which sends telemetry unless it is told not to before then.
+with default_variable("ORT_DISABLE_TELEMETRY", "1"):
+    import ndonnx as ndx
+
 import json
 import os
 from collections.abc import Callable
 from dataclasses import replace
 from importlib import metadata
 
-import ndonnx as ndx
 import numpy as np
 import onnx
 import spox

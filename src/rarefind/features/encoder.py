@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rarefind.errors import RarefindError, needs_extra
-from rarefind.parallel import in_threads
+from rarefind.parallel import default_variable, in_threads
 
 NETWORKS = ("onnx/model.onnx", "model.onnx")
 INPUTS = ("input_ids", "attention_mask", "token_type_ids")
@@ -53,6 +53,7 @@ class Encoder:
 
 
 @cache
+@default_variable("ORT_DISABLE_TELEMETRY", "1")
 def _load(encoder: Encoder) -> tuple[Any, Any]:
     with needs_extra("encoder"):
         from onnxruntime import InferenceSession, SessionOptions

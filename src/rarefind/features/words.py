@@ -31,6 +31,10 @@ def clean(text: str) -> list[str]:
     return _MENTION.sub("", kept).lower().translate(_PUNCTUATION).split()
 
 
+def commonest_words(texts: list[str], most: int) -> list[str]:
+    return [word for word, _ in Counter(word for text in texts for word in clean(text)).most_common(most)]
+
+
 @lru_cache(maxsize=100_000)
 def _hash(word: str) -> int:
     return int.from_bytes(blake2b(word.encode(errors="replace"), digest_size=7).digest())
@@ -46,8 +50,7 @@ class Words:
 
     @classmethod
     def fit(cls, texts: list[str], most: int) -> "Words":
-        commonest = Counter(word for text in texts for word in clean(text)).most_common(most)
-        return cls(Index(np.unique(np.array([_hash(word) for word, _ in commonest], np.int64))))
+        return cls(Index(np.unique(np.array([_hash(word) for word in commonest_words(texts, most)], np.int64))))
 
     def tokens(self, backend: Backend, texts: Any) -> Tokens:
         words = [dict.fromkeys(clean(text)) for text in texts]

@@ -4,8 +4,10 @@ from rarefind.engine.fit import Result, evaluate, fit, predict_logits
 from rarefind.engine.losses import cross_entropy, focal_loss
 from rarefind.engine.manual import Optimizer, minibatches, value_and_gradient
 from rarefind.engine.models import Dense, Dropout, forward
+from rarefind.toolkit.text import BagOfWords
 
 __all__ = [
+    "BagOfWords",
     "Dense",
     "Dropout",
     "Optimizer",
