@@ -39,7 +39,7 @@ IDLE_TASKS = 500
 
 
 @dataclass
-class Meter:
+class MeasuringMapper:
     """A mapper that adds up what its tasks cost."""
 
     passes: int = 0
@@ -68,7 +68,7 @@ def split(source: Path, folder: Path, rows: int | None, part_rows: int) -> list[
     return sizes
 
 
-def measure(parts: Path, model: Model, out: Path) -> Iterator[tuple[str, Meter, float]]:
+def measure(parts: Path, model: Model, out: Path) -> Iterator[tuple[str, MeasuringMapper, float]]:
     """Each command's passes, with the driver's CPU seconds."""
     commands = {
         "`train`: count and sample": lambda table: prepare(table, JOB),
@@ -78,10 +78,10 @@ def measure(parts: Path, model: Model, out: Path) -> Iterator[tuple[str, Meter, 
         "`drift`": lambda table: check_drift(model, table),
     }
     for name, command in commands.items():
-        meter, began = Meter(), process_time()
-        with mapping_with(meter):
+        cost, began = MeasuringMapper(), process_time()
+        with mapping_with(cost):
             command(open_table(parts, TARGET.columns))
-        yield name, meter, process_time() - began - meter.seconds
+        yield name, cost, process_time() - began - cost.seconds
 
 
 def ray_costs(model: Model) -> tuple[float, float]:
@@ -110,14 +110,14 @@ def main() -> None:
     rows, size = sum(sizes), sizes[0]
     print(f"Measured on {rows:,} rows in {len(sizes)} CSV parts, on {cores()} cores. Per part of {size:,} rows:\n")
     print("| Command | Passes | Workers' CPU | Sent back | Driver's CPU |\n|---|---|---|---|---|")
-    for name, meter, driver in costs:
-        work, sent, own = (total * size / rows for total in (meter.seconds, meter.returned / 1e6, driver))
-        print(f"| {name} | {meter.passes} | {work:.2f} s | {sent:.2f} MB | {own:.3f} s |")
+    for name, cost, driver in costs:
+        work, sent, on_driver = (total * size / rows for total in (cost.seconds, cost.returned / 1e6, driver))
+        print(f"| {name} | {cost.passes} | {work:.2f} s | {sent:.2f} MB | {on_driver:.3f} s |")
     print(f"\nA local cluster starts in {start:.1f} s. Ray adds {1000 * per_task:.0f} ms of a core to each task.\n")
     print(f"**An estimate, not a measurement:** a billion such rows, in {BILLION // size:,} parts.\n")
     print(f"| Command | Workers' CPU | Spread over {CORES} cores | Driver's CPU, at most |\n|---|---|---|---|")
-    for name, meter, driver in costs:
-        work = BILLION * (meter.seconds / rows + meter.passes * per_task / size)
+    for name, cost, driver in costs:
+        work = BILLION * (cost.seconds / rows + cost.passes * per_task / size)
         print(f"| {name} | {work / 60:,.0f} min | {work / CORES:,.0f} s | {driver * BILLION / rows:,.0f} s |")
 
 

@@ -107,7 +107,7 @@ def test_summaries_are_the_same(both, files, command):
 def test_comparisons_differ_only_in_their_times(both):
     def untimed(value):
         if isinstance(value, dict):
-            return {key: untimed(one) for key, one in value.items() if not key.endswith("seconds")}
+            return {key: untimed(item) for key, item in value.items() if not key.endswith("seconds")}
         return list(map(untimed, value)) if isinstance(value, list) else value
 
     runs = both("compare", "parts", *SMALL, "--vary", "loss.gamma=0,2", "--seeds", 1, "--report", out="page.html")
@@ -168,6 +168,11 @@ def test_only_a_window_is_under_way_and_a_missing_file_is_explained(cluster, pay
             list(predictions(payments_model.model_, table))
 
 
+def test_a_task_sees_no_gpu(cluster):
+    with connect(cluster.address):
+        assert list(mapper.get()(os.getenv, ["CUDA_VISIBLE_DEVICES", "JAX_PLATFORMS"])) == ["", "cpu"]
+
+
 def test_a_node_that_ends_mid_job_costs_no_row_and_repeats_none(cluster, files, payments_model, tmp_path, capfd):
     [doomed] = cluster.worker_nodes
     doomed_id, log = doomed.node_id, tmp_path / "started"
@@ -225,7 +230,7 @@ def test_a_local_cluster_listens_on_loopback_only_and_ends_with_the_command(cli,
             with suppress(psutil.Error):
                 for process in [driver, *driver.children(recursive=True)]:
                     commands[process] = " ".join(process.cmdline()) or commands.get(process, "")
-                    hosts |= {one.laddr.ip for one in process.net_connections() if one.status == "LISTEN"}
+                    hosts |= {link.laddr.ip for link in process.net_connections() if link.status == "LISTEN"}
             time.sleep(0.2)
         assert driver.stdout.read() == here.out
     assert (tmp_path / "scores.csv").read_bytes() == scores

@@ -113,7 +113,7 @@ def _map(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
     import ray
     from ray import cloudpickle
 
-    task, shared = ray.remote(run_task), ray.put(cloudpickle.dumps(function))
+    task, shared = ray.remote(_run_without_gpu), ray.put(cloudpickle.dumps(function))
     window = TASKS_PER_CPU * max(1, int(ray.cluster_resources().get("CPU", 0)))
     pending: deque[Any] = deque()
 
@@ -132,6 +132,12 @@ def _map(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
             yield oldest()
     while pending:
         yield oldest()
+
+
+def _run_without_gpu(function: bytes, item: bytes) -> bytes:
+    """Ray shows a node's GPUs even to a task that asked for none, and JAX would take memory from whoever did ask."""
+    os.environ |= {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
+    return run_task(function, item)
 
 
 def run_task(function: bytes, item: bytes) -> bytes:
