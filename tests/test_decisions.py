@@ -46,7 +46,7 @@ def test_each_goal_holds_on_fresh_rows_with_no_retraining(saved):
     model = rarefind.load(saved)
     before, ap = model.predict_proba(FRESH[:50]), model.metrics_["ap"]
     assert FRESH_Y[model.set_threshold("precision=0.7").predict(FRESH) == 1].mean() == pytest.approx(0.7, abs=0.07)
-    assert model.metrics_["precision"] >= 0.7 and codes(model.summary_) == []
+    assert model.metrics_["precision"] == pytest.approx(0.7, abs=0.015) and codes(model.summary_) == []
     assert model.set_threshold("recall=0.9").predict(FRESH)[FRESH_Y == 1].mean() == pytest.approx(0.9, abs=0.03)
     assert model.set_threshold("top=2%").predict(FRESH).mean() == pytest.approx(0.02, abs=0.005)
     assert model.set_threshold(0.25).threshold_ == model.summary_["threshold"] == 0.25

@@ -117,3 +117,11 @@ def test_a_rows_influence_is_the_slope_of_average_precision_in_its_weight(rows):
     moved = [curve(truth, score, weight + step).average_precision() for step in 1e-6 * np.eye(len(weight))]
     slopes = (np.array(moved) - curve(truth, score, weight).average_precision()) / 1e-6
     np.testing.assert_allclose(Ranking(truth, score).average_precision_influence(weight), slopes, atol=1e-5)
+
+
+def test_out_of_fold_scores_get_more_room_above_than_below():
+    scored = independent(2_000)
+    outcomes = Outcomes.of(scored, scored.probabilities.argmax(1))
+    metrics = compute_metrics(scored, outcomes, [1])
+    plain, wide = (intervals_of(metrics, scored, outcomes, [1], out_of_fold=flag).ap for flag in (False, True))
+    assert wide.high - plain.high > plain.low - wide.low > 0

@@ -1,4 +1,4 @@
-"""Choosing the rule that meets a goal on held-out scores."""
+"""Choosing, from held-out scores, the rule that meets a goal on average on fresh rows."""
 
 from dataclasses import dataclass, replace
 
@@ -8,12 +8,14 @@ from rarefind.decide.costs import as_costs
 from rarefind.decide.rule import Rule
 from rarefind.errors import RarefindError
 from rarefind.goal import Goal
-from rarefind.metrics.curves import Curve, Ranking, curve
+from rarefind.metrics.curves import Curve, Ranking
 from rarefind.metrics.scores import Scored, confusion
 from rarefind.notes import Note
 
-# A precision measured on fewer alerts than this is luck.
-FEWEST_ALERTS = 5
+FEWEST_ALERTS = 3  # A threshold above all but fewer held-out rows may be above every fresh row.
+PRIOR_ALERTS = 15  # In an estimate of precision, the calibration counts for as much as this many alerts' labels.
+# Held-out scores are single members'. Their ensemble does better, by about this many standard errors.
+ENSEMBLE_GAIN = 0.5
 
 
 @dataclass(frozen=True)
@@ -27,13 +29,17 @@ def check_goal(goal: Goal, classes: int) -> None:
         raise RarefindError(f"The goal {goal} needs two classes. With {classes}, choose f1, argmax or precision=P.")
 
 
-def choose_rule(goal: Goal, scored: Scored, rare: list[int], miss_costs: np.ndarray | None = None) -> Choice:
-    """`miss_costs` holds the goal's cost column, for each scored row."""
-    classes = scored.probabilities.shape[1]
+def choose_rule(
+    goal: Goal, scored: Scored, rare: list[int], miss_costs: np.ndarray | None = None, *, ensemble: bool = False
+) -> Choice:
+    """`miss_costs` holds the goal's cost column, for each scored row. `ensemble` says that fresh rows will be scored
+    by several networks together, where each held-out row had its own.
+    """
+    classes, gain = scored.probabilities.shape[1], ENSEMBLE_GAIN * ensemble
     check_goal(goal, classes)
     if classes > 2:
         if goal.kind == "precision":
-            return _least_confidence(goal.value, scored)
+            return _least_confidence(goal.value, scored, gain)
         return Choice(_best_macro_f1(scored) if goal.kind == "f1" else Rule.argmax(classes))
 
     positive = rare[0]
@@ -49,9 +55,9 @@ def choose_rule(goal: Goal, scored: Scored, rare: list[int], miss_costs: np.ndar
 
     shortfall = None
     if goal.kind == "precision":
-        last, shortfall = _widest_at_precision(goal.value, ranked, ranking.curve(np.maximum(scored.count, 1)))
+        last, shortfall = _widest_at_precision(goal.value, ranking, scored, gain)
     elif goal.kind == "recall":
-        last = int(np.argmax(ranked.recall >= goal.value - 1e-12))
+        last = _narrowest_at_recall(goal.value, ranking, scored, gain)
     elif goal.kind == "top":
         last = int(np.searchsorted(ranked.alerts, goal.value * ranked.alerts[-1] * (1 + 1e-12), side="right")) - 1
         if last < 0:
@@ -88,24 +94,47 @@ def _best_f1(ranked: Curve) -> float:
     return float(np.exp(-np.logaddexp(0, -grid[peak[len(peak) // 2]])))
 
 
-def _widest_at_precision(precision: float, ranked: Curve, observed: Curve) -> tuple[int, Note | None]:
-    enough = observed.alerts >= min(FEWEST_ALERTS, observed.alerts[-1])
-    reached = np.flatnonzero(enough & (ranked.precision >= precision - 1e-12))
-    if len(reached):
+def _variances(ranking: Ranking, scored: Scored) -> Curve:
+    """Of a curve's weights. A weight squared, over its variance, is the number of plain rows that it is worth."""
+    return ranking.curve(scored.weight**2 / np.maximum(scored.count, 1))
+
+
+def _widest_at_precision(goal: float, ranking: Ranking, scored: Scored, gain: float) -> tuple[int, Note | None]:
+    """The last point whose expected precision meets the goal, or else the nearest.
+
+    Where the held-out curve first seems to reach a high goal, it is mostly luck among a few alerts. So its precision
+    is shrunk towards the alerts' mean probability, which was calibrated on all the rows.
+    """
+    ranked = ranking.curve(scored.weight)
+    alerts = ranked.alerts**2 / np.maximum(_variances(ranking, scored).alerts, 1e-300)
+    predicted = np.cumsum(np.diff(ranked.alerts, prepend=0) * ranked.thresholds) / np.maximum(ranked.alerts, 1e-300)
+    expected = (alerts * ranked.precision + PRIOR_ALERTS * predicted) / (alerts + PRIOR_ALERTS)
+    expected += gain * np.sqrt(expected * (1 - expected).clip(0) / (alerts + PRIOR_ALERTS))
+    observed = ranking.curve(np.maximum(scored.count, 1)).alerts
+    expected[observed < min(FEWEST_ALERTS, observed[-1])] = -1
+    if len(reached := np.flatnonzero(expected >= goal - 1e-12)):
         # Past the last hit, more alerts add only false ones.
-        return int(reached[np.argmax(ranked.hits[reached])]), None
-    best = int(np.argmax(np.where(enough, ranked.precision, -1)))
-    return best, Note("precision-not-reached", goal=precision, highest=ranked.precision[best])
+        return int(min(reached[-1], ranked.hits.argmax())), None
+    return int(expected.argmax()), Note("precision-not-reached", goal=goal, highest=expected.max())
 
 
-def _least_confidence(precision: float, scored: Scored) -> Choice:
+def _narrowest_at_recall(goal: float, ranking: Ranking, scored: Scored, gain: float) -> int:
+    """A threshold at the k-th of n rare rows catches k in n + 1 fresh ones, on average."""
+    ranked = ranking.curve(scored.weight)
+    rows = ranked.hits[-1] ** 2 / _variances(ranking, scored).hits[-1]
+    nearest = (goal * (rows + 1) - 0.5) / rows
+    needed = max(goal, nearest - gain * np.sqrt(goal * (1 - goal) / rows))
+    return int(np.argmax(ranked.recall >= min(needed, 1) - 1e-12))
+
+
+def _least_confidence(precision: float, scored: Scored, gain: float) -> Choice:
     rule = Rule.argmax(scored.probabilities.shape[1])
     right, confidence = rule(scored.probabilities) == scored.y, scored.probabilities.max(1)
     if not len(right):
         return Choice(rule, Note("too-few-for-abstaining"))
-    ranked = curve(right, confidence, scored.weight)
-    last, shortfall = _widest_at_precision(precision, ranked, curve(right, confidence, np.maximum(scored.count, 1)))
-    return Choice(replace(rule, least_confidence=_just_below(ranked, last)), shortfall)
+    ranking = Ranking(right, confidence)
+    last, shortfall = _widest_at_precision(precision, ranking, scored, gain)
+    return Choice(replace(rule, least_confidence=_just_below(ranking.curve(scored.weight), last)), shortfall)
 
 
 def _best_macro_f1(scored: Scored) -> Rule:

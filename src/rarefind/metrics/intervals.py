@@ -11,9 +11,9 @@ from rarefind.metrics.scores import Metrics, Outcomes, Scored
 
 DRAWS = 200
 Z = 1.959964
-# Scores from cross-validation judge the members, not their ensemble, and on the rows that chose their last epoch.
-# So their errors vary about this many times as much as sampling explains (benchmarks/coverage.py).
-CROSS_VALIDATION = 1.6
+# What out-of-fold scores multiply the variance by, below a figure and above it. They flatter a little, since these
+# rows chose the epoch and the threshold. They understate more, since they are single members' and not the ensemble's.
+OUT_OF_FOLD = (1.75, 3.0)
 PER_CLASS = ("ap", "precision", "recall", "f1")
 
 
@@ -41,13 +41,12 @@ class Intervals:
     per_class: list[dict[str, Interval | None]]
 
 
-def wilson(share: float, rows: float) -> Interval:
-    """Unlike a bootstrap, it is not of zero width when ten rows in ten were caught."""
-    pull = Z**2 / rows
-    middle, half = share + pull / 2, (pull * share * max(0, 1 - share) + pull**2 / 4) ** 0.5
-    return Interval(
-        min(share, max(0.0, (middle - half) / (1 + pull))), max(share, min(1.0, (middle + half) / (1 + pull)))
-    )
+def wilson(share: float, rows: float | np.ndarray) -> Interval:
+    """Unlike a bootstrap, it is not of zero width when ten rows in ten were caught. `rows` may differ by end."""
+    pull = Z**2 / np.broadcast_to(rows, 2)
+    half = np.sqrt(pull * share * max(0, 1 - share) + pull**2 / 4)
+    low, high = ((share + pull / 2 + half * [-1, 1]) / (1 + pull)).clip(0, 1).tolist()
+    return Interval(min(share, low), max(share, high))
 
 
 def intervals_of(
@@ -59,8 +58,8 @@ def intervals_of(
     `out_of_fold` says that the scores are training's own, and not those of the saved model on a test file.
     """
     clusters = Clusters(scored.weight, scored.count, scored.cluster)
-    inflation = CROSS_VALIDATION if out_of_fold else 1.0
-    cells = np.stack([outcomes.weight, outcomes.variance * inflation])
+    inflation = np.array(OUT_OF_FOLD if out_of_fold else (1.0, 1.0))
+    cells = np.stack([outcomes.weight, outcomes.variance])
     right = cells.diagonal(axis1=1, axis2=2)
     missed, wrong = cells.sum(2) - right, cells.sum(1)[:, :-1] - right
     per_class = []
@@ -70,12 +69,12 @@ def intervals_of(
         ap = None
         if figures.ap is not None:
             ap = wilson(figures.ap, _rows_for_ap(figures.ap, scored, k, weight, variance) / effects["ap"] / inflation)
-        overlap = _of_share(right[:, k], missed[:, k] + wrong[:, k], effects["f1"]) if weight else None
+        overlap = _of_share(right[:, k], missed[:, k] + wrong[:, k], effects["f1"] * inflation) if weight else None
         per_class.append(
             {
                 "ap": ap,
-                "precision": _of_share(right[:, k], wrong[:, k], effects["precision"]),
-                "recall": _of_share(right[:, k], missed[:, k], effects["recall"]),
+                "precision": _of_share(right[:, k], wrong[:, k], effects["precision"] * inflation),
+                "recall": _of_share(right[:, k], missed[:, k], effects["recall"] * inflation),
                 "f1": overlap and Interval(*(2 * end / (1 + end) for end in (overlap.low, overlap.high))),
             }
         )
@@ -92,7 +91,7 @@ def intervals_of(
 
     means = {name: of_mean(name, rare if name == "ap" else headline) for name in PER_CLASS}
     effect = clusters.of_share(scored.probabilities.argmax(1) == scored.y, scored.y >= 0) if clusters.ways else 1
-    return Intervals(**means, accuracy=_of_share(right.sum(1), wrong.sum(1), effect), per_class=per_class)
+    return Intervals(**means, accuracy=_of_share(right.sum(1), wrong.sum(1), effect * inflation), per_class=per_class)
 
 
 def share_interval(marked: np.ndarray, among: np.ndarray, scored: Scored) -> Interval | None:
@@ -132,7 +131,7 @@ def _rows_for_ap(ap: float, scored: Scored, k: int, weight: float, variance: flo
     return float(rows)
 
 
-def _of_share(part: np.ndarray, rest: np.ndarray, design_effect: float) -> Interval | None:
+def _of_share(part: np.ndarray, rest: np.ndarray, design_effect: float | np.ndarray) -> Interval | None:
     """Each array is a weight and its variance. Uneven weights count as fewer rows."""
     (a, a_variance), (b, b_variance) = np.maximum(part, 0).tolist(), np.maximum(rest, 0).tolist()
     if a + b < 1e-9:
