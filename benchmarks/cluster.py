@@ -21,14 +21,16 @@ from typing import Any
 from rarefind.cluster import LOCAL, connect, run_task
 from rarefind.drift.check import check_drift
 from rarefind.evaluation.evaluate import evaluate
+from rarefind.evaluation.request import Request
 from rarefind.io.open import open_table
 from rarefind.io.write import write_table
 from rarefind.model.model import Model
 from rarefind.parallel import cores, mapper, mapping_with
 from rarefind.scoring.predict import predictions
+from rarefind.scoring.queue import Queue
 from rarefind.task import Task
-from rarefind.training.dataset import prepare
 from rarefind.training.job import Job
+from rarefind.training.prepare import prepare
 from rarefind.training.train import train
 
 JOB = Job(Task("isFraud"))
@@ -73,8 +75,8 @@ def measure(parts: Path, model: Model, out: Path) -> Iterator[tuple[str, Measuri
     commands = {
         "`train`: count and sample": lambda table: prepare(table, JOB),
         "`predict` to Parquet": lambda table: write_table(predictions(model, table), out),
-        "`predict --top 1000`": lambda table: list(predictions(model, table, top=1000)),
-        "`evaluate`": lambda table: evaluate({"model": model}, table, TARGET),
+        "`predict --top 1000`": lambda table: list(predictions(model, table, queue=Queue(1000))),
+        "`evaluate`": lambda table: evaluate({"model": model}, table, Request(JOB.task)),
         "`drift`": lambda table: check_drift(model, table),
     }
     for name, command in commands.items():

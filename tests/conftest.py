@@ -11,6 +11,7 @@ import rarefind
 from rarefind.cli import main
 from rarefind.simulate import simulated_payments
 
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

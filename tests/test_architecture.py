@@ -8,7 +8,20 @@ import rarefind
 from rarefind.notes import LANGUAGES, templates
 
 ORDER = [
-    *("errors", "limits", "arrays", "parallel", "atomic", "progress", "notes", "simulate", "recipe", "goal", "task"),
+    *(
+        "errors",
+        "limits",
+        "arrays",
+        "parallel",
+        "atomic",
+        "progress",
+        "notes",
+        "durations",
+        "simulate",
+        "recipe",
+        "goal",
+        "task",
+    ),
     *("metrics", "columns", "io", "history", "sampling", "features", "network", "decide", "results", "model"),
     *("engine", "toolkit", "explain", "checks", "export", "scoring", "evaluation", "drift", "training", "search"),
     *("report", "serve", "cluster", "classifier", "cli", "__init__", "__main__"),

@@ -255,10 +255,10 @@ def test_loading_jax_in_the_background_adds_nothing_to_the_environment():
     script = """
 import os, sys, threading
 import rarefind.training.train
-from rarefind.cli import options
+from rarefind.cli import inputs
 
 before = set(os.environ)
-options.load_jax_meanwhile()
+inputs.load_jax_meanwhile()
 for thread in set(threading.enumerate()) - {threading.current_thread()}:
     thread.join()
 assert "jax" in sys.modules

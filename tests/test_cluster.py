@@ -21,6 +21,7 @@ from rarefind.io.open import open_table
 from rarefind.io.write import write_table
 from rarefind.parallel import mapper
 from rarefind.scoring.predict import predictions
+from rarefind.scoring.queue import Queue
 
 ray = pytest.importorskip("ray", reason="needs Ray, from the cluster extra")
 psutil = pytest.importorskip("psutil", reason="needs the psutil that Ray brings")
@@ -117,7 +118,7 @@ def test_comparisons_differ_only_in_their_times(both):
 def test_the_top_rows_of_all_parts_are_ranked_by_their_place_in_the_whole(files, payments_model):
     model, table = payments_model.model_, open_table(files.parts)
     every = pl.concat(predictions(model, table)).with_row_index("row", 1).sort("p_fraud", descending=True)
-    [top] = predictions(model, table, top=30)
+    [top] = predictions(model, table, queue=Queue(30))
     assert top["row"].to_list() == every["row"][:30].to_list()
 
 

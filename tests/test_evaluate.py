@@ -12,11 +12,12 @@ from sklearn.metrics import average_precision_score, confusion_matrix, log_loss
 import rarefind
 from rarefind.cluster import run_task
 from rarefind.evaluation.evaluate import evaluate as evaluate_models
+from rarefind.evaluation.request import Request
 from rarefind.io.open import open_table
 from rarefind.metrics.intervals import intervals_of
 from rarefind.metrics.scores import Outcomes, Scored, compute_metrics
 from rarefind.parallel import mapping_with
-from rarefind.sampling.target import Target
+from rarefind.task import Task
 
 X, Y, TRUTH = logistic_rows(40_000, rate=0.03, seed=1)
 REGION = np.where(np.arange(len(Y)) < 3, "Ada Lovelace", np.where(X["c"] > 0, "North", "South"))
@@ -85,7 +86,9 @@ def test_a_file_past_the_sample_keeps_exact_counts_on_any_mapper(tmp_path, model
     new = models["new"]
 
     def run():
-        return evaluate_models({"new": new.model_}, open_table(tmp_path), Target("y"), None, "oracle", "region", 12_000)
+        return evaluate_models(
+            {"new": new.model_}, open_table(tmp_path), Request(Task("y"), baselines=["oracle"], by=["region"]), 12_000
+        )
 
     here = run()
     with mapping_with(elsewhere):

@@ -11,8 +11,12 @@ from sklearn.metrics import average_precision_score
 
 import rarefind
 from rarefind.columns.column import Column
-from rarefind.sampling.duplicates import find_duplicates, first_equal_row
-from rarefind.sampling.splits import time_split
+from rarefind.io.open import table_of
+from rarefind.sampling.duplicates import find_duplicates
+from rarefind.task import Task
+from rarefind.training.job import Job
+from rarefind.training.prepare import prepare
+from rarefind.training.validation import plan_validation
 
 X, Y, _ = logistic_rows(3000)
 DAYS = pl.Series("day", [date(2025, 1, 1) + timedelta(row // 30) for row in range(3000)])
@@ -34,32 +38,25 @@ def test_held_out_scores_give_the_reported_figures(cli):
     assert (~held["correct"]).sum() == summary["metrics"]["errors"]
 
 
-def test_time_judges_the_latest_rows_and_is_no_input(cli):
+def test_time_judges_the_latest_rows_in_any_file_order(cli):
     rows = X.with_columns(DAYS, y=Y).sample(fraction=1, shuffle=True, seed=0)
     summary, held = trained(cli, rows, "--time", "DAY")
-    assert summary["columns"]["day"] == "ignored" and summary["time_split"] is None
+    assert summary["columns"]["day"] == "date" and summary["time_split"] is None
     assert sorted(rows["day"][held["row"] - 1]) == DAYS[2400:].to_list()
-    model = rarefind.load("model.rarefind")
-    assert len(model.model_.scorer.members) > 1 and model.predict(X[:5]).shape == (5,)
+    changed = json.loads(cli("threshold", "model.rarefind", "f1", "--json").out)
+    assert changed["metrics"]["confusion"] == summary["metrics"]["confusion"]
 
 
-def test_equal_times_stay_together_and_periods_are_in_order():
-    time = np.random.default_rng(0).integers(7, size=len(Y)).astype(float)
-    split = time_split(time, Y, np.ones(len(Y)), np.arange(len(Y)), "t")
-    train, tune, judge = (time[rows[0]] for rows in (split.train, split.tune, split.judge))
-    assert train.max() < tune.min() <= tune.max() < judge.min() and len(train) + len(tune) + len(judge) == len(Y)
+@pytest.mark.parametrize(("group", "apart"), [(np.arange(3000) // 70, True), (np.arange(3000) % 200, False)])
+def test_with_time_and_group_every_late_row_is_judged_and_passing_groups_stay_apart(group, apart):
+    table, job = Job(Task("y", time="day", group="g")).applied_to(table_of(X.with_columns(DAYS, g=group, y=Y)))
+    validation = plan_validation(prepare(table, job)[0], job)
+    train, judge = validation.split.train[0], validation.split.judge[0]
+    assert judge.sum() == 600 and set(group[train]).isdisjoint(group[judge]) == apart
+    assert any(note.code == "groups-return" for note in validation.notes) != apart
 
 
-@pytest.mark.parametrize("group", [np.arange(3000) // 70, np.arange(3000) % 200], ids=["passing", "lasting"])
-def test_with_both_time_and_group_no_group_is_in_two_periods(group):
-    time = np.arange(3000.0)
-    split = time_split(time, Y, np.ones(3000), first_equal_row([group]), "t")
-    train, tune, judge = (rows[0] for rows in (split.train, split.tune, split.judge))
-    assert time[train].max() < time[tune].min() and time[tune].max() < time[judge].min() and judge.sum() > 100
-    assert sum(len(set(group[rows])) for rows in (train, tune, judge)) == len(set(group[train | tune | judge]))
-
-
-@pytest.mark.parametrize(("time", "cause"), [(np.arange(3000) % 2, "three different"), (["a", "b"] * 1500, "'t'")])
+@pytest.mark.parametrize(("time", "cause"), [(np.ones(3000), "too few different times"), (["a", "b"] * 1500, "'t'")])
 def test_a_column_that_cannot_be_the_time_says_why(cli, time, cause):
     X.with_columns(t=pl.Series(time), y=Y).write_csv("d.csv")
     result = cli("train", "d.csv", "--target", "y", "--time", "t")
@@ -70,7 +67,7 @@ def test_a_column_that_cannot_be_the_time_says_why(cli, time, cause):
 def test_a_shifting_rate_brings_the_figure_of_a_time_split(cli, column):
     # In the last fifth the rate doubles and the signal is gone.
     y = np.r_[Y[:2400], np.random.default_rng(0).random(600) < 0.22].astype(int)
-    summary, _ = trained(cli, X.with_columns(*[DAYS] * bool(column), y=y))
+    summary, _ = trained(cli, X.with_columns(*[DAYS] * bool(column), y=y), "--time=none")
     figure = summary["time_split"]
     assert codes(summary) == ["rate-shift"] and figure["column"] == column
     assert figure["base_rate"] == pytest.approx(y[2400:].mean()) == pytest.approx(figure["ap"], abs=0.06)
@@ -90,9 +87,12 @@ def customers(jitter):
     return pl.DataFrame(traits).with_columns(y=(rng.random(300) < 0.2).astype(int)[customer]), customer
 
 
-def test_a_group_stays_on_one_side(cli):
+def test_a_group_stays_on_one_side_whether_named_or_found(cli):
     rows, customer = customers(jitter=0.01)
-    assert trained(cli, rows)[0]["metrics"]["roc_auc"] > 0.8
+    assert trained(cli, rows)[0]["metrics"]["roc_auc"] < 0.62
+    phones = pl.Series([f"+44 7700 9{number:05}" for number in customer])
+    summary, _ = trained(cli, rows.with_columns(phone=phones))
+    assert summary["metrics"]["roc_auc"] < 0.62 and summary["columns"]["phone"] == "ignored"
     summary, _ = trained(cli, rows.with_columns(customer=customer), "--group", "customer")
     assert summary["metrics"]["roc_auc"] < 0.62 and summary["columns"]["customer"] == "ignored"
 
@@ -118,7 +118,7 @@ def test_like_reuses_the_columns_types_recipe_goal_and_split(cli):
     rows.with_columns(novel=X["a"] * 2).write_csv("new.csv")
     new = json.loads(cli("train", "new.csv", "--like", "old.rarefind", "--out", "new.rarefind", "--json").out)
     assert new["columns"] == old["columns"] | {"novel": "ignored"} and new["columns"]["refund"] == "ignored"
-    assert (new["goal"], new["method"]) == ("recall=0.7", "a split by day")
+    assert (new["goal"], new["method"]) == ("recall=0.7", old["method"])
     assert rarefind.load("new.rarefind").recipe == rarefind.load("old.rarefind").recipe
     rows.drop("a").write_csv("new.csv")
     assert "no column 'a'" in cli("train", "new.csv", "--like", "old.rarefind").err

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 from rarefind.errors import RarefindError
 
 if TYPE_CHECKING:
-    from rarefind.classifier import Classifier, compare, load
+    from rarefind.classifier import Classifier, backtest, compare, load
 
-__all__ = ["Classifier", "RarefindError", "compare", "load"]
+__all__ = ["Classifier", "RarefindError", "backtest", "compare", "load"]
 
 
 def __getattr__(name: str) -> Any:
     # scikit-learn takes a second to import, and the command line never needs it.
-    if name in ("Classifier", "compare", "load"):
+    if name in ("Classifier", "backtest", "compare", "load"):
         from rarefind import classifier
 
         return getattr(classifier, name)

@@ -3,9 +3,11 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
+from datetime import timedelta
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 import polars as pl
@@ -13,10 +15,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
+from rarefind.columns.labels import UNSEEN
 from rarefind.columns.parsing import parse_row, unreadable_notes
 from rarefind.drift.check import check_drift
 from rarefind.errors import RarefindError, needs_extra
 from rarefind.evaluation.evaluate import evaluate
+from rarefind.evaluation.request import Request, parse_requirement, task_for
 from rarefind.explain.reasons import Reason
 from rarefind.goal import Goal
 from rarefind.io.arguments import labels_of, single_row, weights_of
@@ -27,13 +31,16 @@ from rarefind.model.file import load_model, save_model
 from rarefind.model.model import Model
 from rarefind.recipe import Recipe, load_recipe
 from rarefind.report import results as results  # Registers the pages.
+from rarefind.results.backtest import Backtest
 from rarefind.results.base import Page
 from rarefind.results.comparison import Comparison
 from rarefind.results.drift import Drift
 from rarefind.results.evaluation import ModelComparison
-from rarefind.sampling.target import Target
-from rarefind.scoring.predict import REASONS, predictions, reasons
+from rarefind.scoring.predict import REASONS, predictions, probabilities, reasons
+from rarefind.scoring.queue import Queue
+from rarefind.scoring.sources import for_models
 from rarefind.task import Task
+from rarefind.training.backtest import backtest as run_backtest
 from rarefind.training.compare import compare as compare_recipes
 from rarefind.training.job import Job
 from rarefind.training.threshold import with_goal
@@ -70,11 +77,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
     patience, encoder : the recipe's settings; None keeps the recipe's own.
     settings : any other settings, by dotted key, such as {"plateau.patience": 3}.
     threshold : the goal of the rule that `predict` follows: "f1", "argmax", a probability, "precision=0.9",
-        "recall=0.8", "top=0.1%", "cost=MISS,ALARM" or "cost=COLUMN,ALARM". `set_threshold` changes it after `fit`.
+        "recall=0.8", "top=0.1%", "top=20/day", "cost=MISS,ALARM" or "cost=COLUMN,ALARM".
+        `set_threshold` changes it after `fit`.
     positive : the label to look for, of two. By default it is the rarer.
     base_rate : the true share of the rare classes, when the rows were already down-sampled.
     types : column name to "number", "category", "text", "date" or "ignored", to override a guess.
-    time : a column to split by: train on the earliest rows, judge on the latest, then refit on all.
+    time : the column of event times, to split by. By default one is looked for; False shuffles the rows.
+    entities : columns such as the card or the shop, whose earlier rows give history columns.
+    label_delay, label_time : how long a label takes, such as "7d", or the column that says when each was known.
+    id : the column that names each row.
+    blank_is : the label that a blank stands for.
     group : a column whose rows stay on one side of every split.
     weight : a column that says how many rows each row stands for.
     use, drop, keep : columns that are the only inputs, that are none, or that are though they look like ids or leaks.
@@ -115,8 +127,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         positive: Any = None,
         base_rate: float | None = None,
         types: Mapping[str, str] | None = None,
-        time: str | None = None,
+        time: str | Literal[False] | None = None,
         group: str | None = None,
+        id: str | None = None,
+        entities: Sequence[str] | None = None,
+        label_delay: str | float | None = None,
+        label_time: str | None = None,
+        blank_is: Any = None,
         weight: str | None = None,
         use: Sequence[str] | None = None,
         drop: Sequence[str] | None = None,
@@ -146,6 +163,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.types = types
         self.time = time
         self.group = group
+        self.id = id
+        self.entities = entities
+        self.label_delay = label_delay
+        self.label_time = label_time
+        self.blank_is = blank_is
         self.weight = weight
         self.use = use
         self.drop = drop
@@ -153,55 +175,88 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.device = device
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, history: Any = None, labels: Any = None, as_of: Any = None
+    ) -> Self:
         """`X` is a frame, an array, a list of texts or a file's path. `y` holds the labels, or names their column.
 
-        A row's weight counts as its frequency.
+        A row's weight counts as its frequency. `history` holds older rows, `labels` is a table of labels by id or
+        row number, and `as_of` is when the labels were taken.
         """
-        return self._fit(*self._job(X, y, sample_weight))
+        return self._fit(*self._job(X, y, sample_weight, history, labels, as_of))
 
-    def retrain(self, X: Any, y: Any = None, sample_weight: Any = None) -> "Classifier":
+    def retrain(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        history: Any = None,
+        labels: Any = None,
+        as_of: Any = None,
+    ) -> "Classifier":
         """A new Classifier for newer rows, with this one's task, recipe and columns, as `train --like` makes."""
-        model = self._fitted()
-        later = _unfitted(model)
-        table, job = later._job(X, model.task.target if y is None else y, sample_weight)
-        return later._fit(table, replace(job, like=model.columns))
+        later = _unfitted(self._fitted())
+        table, job = later._job(X, self.model_.task.target if y is None else y, sample_weight, history, labels, as_of)
+        return later._fit(table, replace(job, like=self.model_.columns))
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """True probabilities, a column for each of `classes_`. One row may also be given as a dict."""
+    def predict_proba(self, X: Any, *, history: Any = None, allow: Sequence[str] = ()) -> np.ndarray:
+        """True probabilities, a column for each of `classes_`. One row may also be given as a dict.
+
+        With entities, `history` holds the earlier rows and their labels, or is "none" to start cold.
+        """
         model = self._fitted()
-        if (row := single_row(X)) is not None and model.scorer.named:
-            try:
+        if (row := single_row(X)) is not None and model.scorer.named and not model.task.entities:
+            with suppress(RarefindError):  # The general path counts an unreadable value, and words its errors.
                 return model.predict_proba(parse_row(row, model.inputs))
-            except RarefindError:
-                X = [row]  # The general path counts an unreadable value, and words its errors for tables.
-        table = self._table(X)
-        batches = [model.predict_proba(typed) for typed, _ in table.typed(model.columns)]
+        if isinstance(X, list) and not X:
+            return np.zeros((0, len(self.classes_)))
+        table = self._table(X, history)
+        scores = probabilities(model, table, _names(allow))
         for note in unreadable_notes(table.unreadable):
             warnings.warn(note, stacklevel=2)
-        return np.concatenate(batches)
+        return scores
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any, *, history: Any = None, allow: Sequence[str] = ()) -> np.ndarray:
         """Labels by the stored rule. Under a precision goal with many classes, a doubtful row gets None."""
-        chosen = self._fitted().decision.rule(self.predict_proba(X))
-        if self.model_.decision.rule.least_confidence:
+        rule = self._fitted().decision.rule
+        chosen = rule(self.predict_proba(X, history=history, allow=allow))
+        if rule.least_confidence:
             return np.where(chosen == ABSTAIN, np.array(None), self.classes_.astype(object)[chosen])
         return self.classes_[chosen]
 
-    def explain(self, X: Any, top: int = REASONS) -> list[list[Reason]]:
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that `predict` gets right. An abstention is not right."""
+        decision = self._fitted().decision
+        table = self._table(X)
+        right = decision.rule(self.predict_proba(X)) == np.where(
+            (truth := decision.labels.codes(labels_of(y, table, X))) < 0, UNSEEN, truth
+        )
+        return float(np.average(right, weights=weights_of(sample_weight, table)))
+
+    def explain(self, X: Any, top: int = REASONS, *, history: Any = None) -> list[list[Reason]]:
         """For each row, its strongest reasons: a column, its value or word, and the effect on the log-odds."""
         if top < 1:
             raise RarefindError(f"top is the number of reasons for each row, so it cannot be {top}.")
-        model = self._fitted()
-        return list(reasons(model, self._table([X] if isinstance(X, Mapping) and single_row(X) else X), top))
+        return list(reasons(self._fitted(), self._table(X, history), top))
 
     def queue(
-        self, X: Any, top: int | None = None, *, carry: Sequence[str] = (), explain: bool = False
+        self,
+        X: Any,
+        top: int | None = None,
+        *,
+        per: str | None = None,
+        rank_by: str | None = None,
+        case: str | None = None,
+        label: Any = None,
+        carry: Sequence[str] = (),
+        explain: bool = False,
+        history: Any = None,
+        allow: Sequence[str] = (),
     ) -> pl.DataFrame:
         """What `rarefind predict` writes: the `top` rows likeliest to be rare, or else every row in order."""
-        if top is not None and top < 1:
-            raise RarefindError(f"top is the number of rows to give, so it cannot be {top}.")
-        return pl.concat(predictions(self._fitted(), self._table(_as_path(X)), _names(carry), top, explain))
+        queue, table = Queue.of(top, per, rank_by, case, label), self._table(_as_path(X), history)
+        return pl.concat(predictions(self._fitted(), table, _names(carry), queue, explain, _names(allow)))
 
     def evaluate(
         self,
@@ -210,24 +265,44 @@ class Classifier(ClassifierMixin, BaseEstimator):
         sample_weight: Any = None,
         *,
         against: "Mapping[str, Classifier] | None" = None,
-        baseline: str | None = None,
-        by: str | None = None,
+        require: str | None = None,
+        baseline: Sequence[str] = (),
+        by: Sequence[str] = (),
+        top: int | None = None,
+        per: str | None = None,
+        rank_by: str | None = None,
+        case: str | None = None,
+        label: Any = None,
+        history: Any = None,
+        labels: Any = None,
+        as_of: Any = None,
         base_rate: float | None = None,
+        label_delay: str | float | None = None,
+        allow: Sequence[str] = (),
     ) -> ModelComparison:
         """Figures on labelled rows. `y` and `sample_weight` may name columns; by default `y` is the model's target.
 
-        Each of the models in `against` is compared with this one, and all are compared with the `baseline` column.
+        Each of the models in `against` is compared with this one, and all are compared with each `baseline` column.
         """
-        model, table = self._fitted(), self._table(_as_path(X))
-        y = model.task.target if y is None else y
-        labels = table.find(y) if isinstance(y, str) else labels_of(y, table)
-        weights = table.find(sample_weight) if isinstance(sample_weight, str) else weights_of(sample_weight, table)
-        models = {"this model": model} | {name: other._fitted() for name, other in (against or {}).items()}
-        return evaluate(models, table, Target(labels, weights), base_rate, baseline, by)
+        models = {"this model": self._fitted()} | {name: other._fitted() for name, other in (against or {}).items()}
+        named = {role: name for role, name in {"target": y, "weight": sample_weight}.items() if isinstance(name, str)}
+        table = self._table(_as_path(X), history, labels, list(models.values()), self.model_.task.updated(**named))
+        request = Request(
+            task_for(self.model_, table, base_rate=base_rate, label_delay=_text(label_delay), **named),
+            None if y is None or "target" in named else labels_of(y, table, X),
+            None if "weight" in named else weights_of(sample_weight, table),
+            _text(as_of),
+            _names(baseline),
+            _names(by),
+            Queue.of(top, per, rank_by, case, label),
+            parse_requirement(require),
+            _names(allow),
+        )
+        return evaluate(models, table, request)
 
-    def drift(self, X: Any, ignore: Sequence[str] = ()) -> Drift:
+    def drift(self, X: Any, ignore: Sequence[str] = (), *, history: Any = None) -> Drift:
         """Whether these rows still look like the training rows. It needs no labels."""
-        return check_drift(self._fitted(), self._table(_as_path(X)), _names(ignore))
+        return check_drift(self._fitted(), self._table(_as_path(X), history), _names(ignore))
 
     def to_onnx(self, path: str | os.PathLike[str]) -> None:
         """Write one ONNX file, with the preprocessing, the calibration and the threshold."""
@@ -262,28 +337,37 @@ class Classifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _job(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Table, Job]:
+    def _job(self, X: Any, y: Any, sample_weight: Any, history: Any, labels: Any, as_of: Any) -> tuple[Table, Job]:
         state = self.random_state
         if isinstance(state, np.random.RandomState):
             state = state.randint(2**31)
         seed = int(np.random.default_rng().integers(2**31) if state is None else state)
         recipe = load_recipe(self.recipe, self.effort).with_settings(self._settings())
         table = _table_of(_as_path(X), [y] if isinstance(y, str) else [])
-        labels = None if isinstance(y, str) else labels_of(y, table)
+        given = None if isinstance(y, str) else labels_of(y, table, X)
         task = Task(
-            y if labels is None else labels.name,
+            y if given is None else given.name,
             self.positive,
             self.base_rate,
             Goal.parse(self.threshold),
             self.weight if sample_weight is None else None,
-            self.time,
-            self.group,
-            _names(self.use),
-            _names(self.drop),
-            _names(self.keep),
-            dict(self.types or {}),
+            time=self.time,
+            group=self.group,
+            id=self.id,
+            entities=_names(self.entities),
+            label_delay=_text(self.label_delay),
+            label_time=self.label_time,
+            blank_is=self.blank_is,
+            use=_names(self.use),
+            drop=_names(self.drop),
+            keep=_names(self.keep),
+            types=dict(self.types or {}),
         )
-        return table, Job(task, recipe, seed, self.device, (), labels, weights_of(sample_weight, table))
+        older, listed = (
+            None if rows is None else _table_of(_as_path(rows), [task.target]) for rows in (history, labels)
+        )
+        weights = weights_of(sample_weight, table)
+        return table, Job(task, recipe, seed, self.device, (), given, weights, older, listed, _text(as_of))
 
     def _settings(self) -> dict[str, Any]:
         changes = {key: getattr(self, name) for name, key in SETTINGS.items() if getattr(self, name) is not None}
@@ -301,13 +385,24 @@ class Classifier(ClassifierMixin, BaseEstimator):
             if check["code"] in codes:
                 warnings.warn(f"[{check['code']}] {check['message']}", stacklevel=3)
 
-    def _table(self, X: Any) -> Table:
-        table = _table_of(X, [column.name for column in self._fitted().inputs])
-        if not self.model_.scorer.named:
+    def _table(
+        self, X: Any, history: Any = None, labels: Any = None, models: Sequence[Model] = (), task: Task | None = None
+    ) -> Table:
+        model = self._fitted()
+        expect = [column.name for column in model.inputs]
+        if isinstance(X, Mapping) and single_row(X):
+            X = [X]
+        table = _table_of(X, expect)
+        if not model.scorer.named and not all(map(table.has, expect)):
             # Fitted on an array, so a frame's columns count by position too.
             for part in (table, *table.parts):
                 part.named = False
-        return table
+        is_cold = isinstance(history, str) and history.lower() == "none"
+        earlier, listed = (
+            None if rows is None else _table_of(_as_path(rows), expect)
+            for rows in (None if is_cold else history, labels)
+        )
+        return for_models(models or [model], table, "none" if is_cold else earlier, listed, task)
 
     def _fitted(self) -> Model:
         if not hasattr(self, "model_"):
@@ -356,7 +451,28 @@ def compare(
     """
     shared = Classifier(**parameters)
     named = variants(_names(recipes) or [cast(str, shared.recipe)], vary or {}, shared._settings(), shared.effort)
-    return compare_recipes(*shared._job(X, y, sample_weight), named, seeds)
+    return compare_recipes(*shared._job(X, y, sample_weight, None, None, None), named, seeds)
+
+
+def backtest(
+    X: Any,
+    y: Any = None,
+    *,
+    like: Classifier,
+    every: str | float,
+    history: Any = None,
+    labels: Any = None,
+    as_of: Any = None,
+) -> Backtest:
+    """Retrain `like`, which need not be fitted, every so often on the labels known by then."""
+    model = getattr(like, "model_", None)
+    template, y = (_unfitted(model), model.task.target if y is None else y) if model else (like, y)
+    table, job = template._job(X, y, None, history, labels, as_of)
+    return run_backtest(table, replace(job, like=model.columns if model else ()), str(every))
+
+
+def _text(value: Any) -> str | None:
+    return f"{value.total_seconds():.0f}s" if isinstance(value, timedelta) else None if value is None else str(value)
 
 
 def _unfitted(model: Model) -> Classifier:
@@ -374,6 +490,8 @@ def _as_path(X: Any) -> Any:
 
 
 def _table_of(X: Any, expect: Sequence[str]) -> Table:
+    if isinstance(X, Table):
+        return X
     return open_table(X, expect) if isinstance(X, os.PathLike) else table_of(X)
 
 

@@ -71,6 +71,12 @@ class Split(Settings):
     repeats: int = Field(1, ge=1, le=20, description="times the folds are dealt, each with networks of its own")
     validation: float = Field(0.2, gt=0, lt=1, description="single hold-out: share of non-test rows to tune on")
     test: Share = Field(0, description="single hold-out: share of rows to judge on; 0 judges on the tuning rows")
+    find_time: bool = Field(True, description="split by the event time, if the table has one and none is named")
+
+
+class History(Settings):
+    windows: tuple[str | PositiveFloat, ...] | Auto = Field("auto", description='with --entity, such as ["1h", "7d"]')
+    columns: tuple[str, ...] | Auto = Field("auto", description="history columns to use; auto chooses by held-out gain")
 
 
 class Stopping(Settings):
@@ -107,6 +113,7 @@ class Recipe(Settings):
     optimizer: Optimizer = Optimizer.model_construct()
     sampling: Sampling = Sampling.model_construct()
     split: Split = Split.model_construct()
+    history: History = History.model_construct()
     stopping: Stopping = Stopping.model_construct()
     plateau: Plateau = Plateau.model_construct()
 

@@ -1,4 +1,4 @@
-"""Made-up payments, for the demo and the tests."""
+"""Made-up payments, for the demo, the examples and the tests."""
 
 import numpy as np
 import polars as pl
@@ -46,5 +46,35 @@ def simulated_payments(rows: int = 40_000, seed: int = 0) -> pl.DataFrame:
                 for text, ref in zip(memo.tolist(), rng.integers(9999, size=rows), strict=True)
             ],
             "label": np.where(rng.random(rows) < 1 / (1 + np.exp(-log_odds)), "fraud", "ok"),
+        }
+    )
+
+
+def simulated_log(rows: int = 40_000, seed: int = 0, days: int = 120) -> pl.DataFrame:
+    """Card payments as exported on the last day. A stolen card spends above its own habit for a few days, a skimmed
+    shop leaks for weeks, and a chargeback takes up to a week, so the latest frauds are still labelled ok.
+    """
+    rng = np.random.default_rng(seed)
+    cards, shops = max(20, rows // 50), max(20, rows // 130)
+    day = np.sort(rng.uniform(0, days, rows))
+    card, shop = rng.integers(cards, size=rows), rng.integers(shops, size=rows)
+
+    def during_incident(owner: np.ndarray, owners: int, share: float, length: float) -> np.ndarray:
+        start = np.where(rng.random(owners) < share, rng.uniform(-length, days, owners), np.inf)[owner]
+        return (start <= day) & (day < start + length)
+
+    stolen = during_incident(card, cards, 0.3, 5) & (rng.random(rows) < 0.9)
+    skimmed = during_incident(shop, shops, 0.06, 35) & (rng.random(rows) < 0.8)
+    amount = rng.lognormal(3.5, 0.9, cards)[card] * rng.lognormal(0, 0.35, rows) * np.where(stolen, 5, 1)
+    is_reported = (stolen | skimmed) & (day + rng.uniform(1, 7, rows) < days)
+    return pl.DataFrame(
+        {
+            "payment_id": [f"P{number:07d}" for number in range(rows)],
+            "time": np.datetime64("2026-01-01", "ms") + (day * 86_400).astype(int) * 1000,
+            "card": [f"C{number:04d}" for number in card],
+            "shop": [f"S{number:03d}" for number in shop],
+            "channel": np.where(rng.random(rows) < np.where(stolen, 0.7, 0.3), "online", "in person"),
+            "amount": amount.round(2),
+            "label": np.where(is_reported, "fraud", "ok"),
         }
     )

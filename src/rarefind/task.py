@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
+from rarefind.durations import parse_duration
+from rarefind.errors import RarefindError
 from rarefind.goal import Goal
 
 
@@ -14,12 +16,26 @@ class Task:
     base_rate: float | None = None  # the true share of rare rows, when the table was already down-sampled
     goal: Goal = Goal()
     weight: str | None = None
-    time: str | None = None
+    time: str | Literal[False] | None = None  # the event time; None looks for one, and False shuffles
     group: str | None = None
+    id: str | None = None  # names a row, in a labels file and in history
+    entities: tuple[str, ...] = ()  # whose earlier rows give history columns
+    label_delay: str | None = None  # how long after its row a label is known
+    label_time: str | None = None  # the column that says when each was
+    blank_is: bool | int | float | str | None = None  # the label that a blank stands for
     use: tuple[str, ...] = ()  # the only inputs, if any are named
     drop: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()  # inputs, though they look like leaks or identifiers
     types: dict[str, str] = field(default_factory=dict)  # kinds that override inference
+
+    def __post_init__(self) -> None:
+        if self.label_delay is not None and self.label_time:
+            raise RarefindError("--label-delay and --label-time both say when a label is known. Give only one.")
+
+    @property
+    def delay(self) -> float | None:
+        """In seconds, or in steps where time counts steps."""
+        return None if self.label_delay is None else parse_duration(self.label_delay)
 
     def renamed(self, name_of: Callable[[str], str]) -> "Task":
         """With every column but the target under another name, such as a table's own spelling of it."""
@@ -30,6 +46,9 @@ class Task:
             weight=self.weight and name_of(self.weight),
             time=self.time and name_of(self.time),
             group=self.group and name_of(self.group),
+            id=self.id and name_of(self.id),
+            entities=tuple(dict.fromkeys(map(name_of, self.entities))),
+            label_time=self.label_time and name_of(self.label_time),
             use=tuple(map(name_of, self.use)),
             drop=tuple(map(name_of, self.drop)),
             keep=tuple(map(name_of, self.keep)),
@@ -38,7 +57,17 @@ class Task:
 
     def updated(self, **given: Any) -> "Task":
         """With whichever of these fields are not None. Columns to keep or to type join the earlier ones."""
-        task = replace(self, **{name: value for name, value in given.items() if value is not None})
+        given = {name: value for name, value in given.items() if value is not None}
+        if given.keys() & {"label_delay", "label_time"} or given.get("time") is False:
+            given = {"label_delay": None, "label_time": None} | given
+        task = replace(self, **given)
         keep, types = (*self.keep, *(given.get("keep") or ())), self.types | task.types
         use = given.get("use") or (self.use and (*self.use, *keep, *types))
-        return replace(task, use=tuple(dict.fromkeys(use)), drop=tuple(task.drop), keep=keep, types=types)
+        return replace(
+            task,
+            use=tuple(dict.fromkeys(use)),
+            drop=tuple(task.drop),
+            entities=tuple(task.entities),
+            keep=keep,
+            types=types,
+        )

@@ -11,17 +11,16 @@ from sklearn.datasets import load_iris
 import rarefind
 from rarefind.io.open import open_table, table_of
 from rarefind.task import Task
-from rarefind.training.dataset import prepare
 from rarefind.training.job import Job
-from rarefind.training.leaks import drop_leaks
+from rarefind.training.prepare import prepare
 
 X, Y, _ = logistic_rows(1500)
 CHANCE = np.random.default_rng(1).random(len(Y))
 
 
 def screened(table, target="y", **settings):
-    job = Job(Task(target, **settings)).spelled_as_in(table)
-    data, checks = drop_leaks(prepare(table, job), job)
+    table, job = Job(Task(target, **settings)).applied_to(table)
+    data, checks = prepare(table, job)
     return {column.name for column in data.columns if column.reason == "restates the label"}, checks
 
 

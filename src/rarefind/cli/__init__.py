@@ -2,21 +2,24 @@
 
 import atexit
 import gc
+import io
 import os
+import signal
 import sys
 from typing import Annotated
 
 import typer
 
-from rarefind.cli import compare, demo, drift, evaluate, export, predict, recipes, serve, threshold, train
+from rarefind.cli import backtest, compare, demo, drift, evaluate, export, predict, recipes, serve, threshold, train
 from rarefind.errors import RarefindError
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="rich")
 for command in (
     demo.demo,
     train.train,
     predict.predict,
     evaluate.evaluate,
+    backtest.backtest,
     compare.compare,
     threshold.threshold,
     export.export,
@@ -47,14 +50,21 @@ def main() -> None:
     # Imports make millions of objects that live for ever, and looking them over for cycles takes a tenth of a run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # As an exception, so that scratch files are removed on the way out.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="rarefind")
-    except RarefindError as error:
-        from rarefind.cli.console import say
+        try:
+            app(prog_name="rarefind", windows_expand_args=False)  # Globs are ours to expand, as one table.
+        finally:
+            sys.stdout.flush()
+    except (RarefindError, OSError) as error:
+        if isinstance(error, OSError):  # Python would complain again when it flushes at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):  # Then the reader, such as `head`, has just had enough.
+            from rarefind.cli.console import say
 
-        say(f"Error: {error}", "red")
-        sys.exit(1)
-    except BrokenPipeError:
-        # The reader, such as `head`, has had enough. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            say(f"Error: {error}", "red")
         sys.exit(1)

@@ -1,8 +1,12 @@
 """Results go to standard output, and everything else to standard error, so that a pipe gets only results."""
 
-from collections.abc import Iterator
+import json
+import sys
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console, RenderableType
 from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
@@ -16,6 +20,11 @@ from rarefind.results.base import Result
 
 def show(result: RenderableType) -> None:
     Console(highlight=False).print(result)
+
+
+def print_json(summary: Mapping[str, Any]) -> None:
+    """Escaped where the console's code page could not hold every character."""
+    print(json.dumps(summary, ensure_ascii=sys.stdout.encoding.lower() != "utf-8", allow_nan=False, indent=2))
 
 
 def say(message: str, style: str = "") -> None:
@@ -42,7 +51,7 @@ def working(cluster: str | None = None) -> Iterator[None]:
 def conclude(result: Result, rendered: RenderableType, as_json: bool, message: str, **paths: Path) -> None:
     """The result as JSON with the paths that were written, or else for a person, with a closing message."""
     if as_json:
-        print(result.to_json(**{key: str(path) for key, path in paths.items()}))
+        print_json(asdict(result) | {key: str(path) for key, path in paths.items()})
     else:
         show(rendered)
         for line in message.split("\n"):

@@ -1,15 +1,17 @@
+from inspect import signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from rarefind.cli import options
+from rarefind.cli.options import FREE, option
 from rarefind.cli.train import train
 
 
 def demo(
     rows: Annotated[int, Option(min=2_000, max=10_000_000, metavar="N", help="How many payments.")] = 40_000,
-    out: Annotated[Path | None, Option(metavar="FOLDER", help="Where its files go. [default: a free name]")] = None,
+    out: Annotated[Path | None, option("FOLDER", "Where its files go.", None, show_default=FREE)] = None,
     seed: options.Seed = 0,
     lang: options.Lang = "en",
     as_json: options.Json = False,
@@ -21,11 +23,12 @@ def demo(
       rarefind demo
     """
     from rarefind.cli.console import say
+    from rarefind.cli.outputs import free_name
     from rarefind.errors import RarefindError
     from rarefind.io.write import write_table
     from rarefind.simulate import simulated_payments
 
-    folder = out or options.free_name("rarefind-demo", "")
+    folder = out or free_name("rarefind-demo", "")
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -34,4 +37,6 @@ def demo(
     write_table([simulated_payments(rows, seed)], data)
     say(f"These {rows:,} payments are simulated, so the figures say nothing about real fraud.")
     say(f"Running: rarefind train {data} --target label --out {model}")
-    train(str(data), "label", model, seed=seed, lang=lang, as_json=as_json)
+    given: dict[str, Any] = {name: parameter.default for name, parameter in signature(train).parameters.items()}
+    given |= {"data": str(data), "target": "label", "out": model, "seed": seed, "lang": lang, "as_json": as_json}
+    train(**given)

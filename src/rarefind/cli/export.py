@@ -1,15 +1,15 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 from rarefind.cli import options
+from rarefind.cli.options import FREE, option
+from rarefind.cli.outputs import check_output, free_name
 from rarefind.errors import needs_extra
 
 
 def export(
     model: options.ModelFile,
-    out: Annotated[Path | None, Option(metavar="FILE", help="The ONNX file. [default: a free name]")] = None,
+    out: Annotated[Path | None, option("FILE", "The ONNX file.", None, show_default=FREE)] = None,
 ) -> None:
     """Write a model as one ONNX file, with its preprocessing, calibration and threshold.
 
@@ -23,8 +23,8 @@ def export(
     with needs_extra("onnx"):
         from rarefind.export.graph import input_names, write_onnx
 
-    out = out or options.free_name(model.stem, ".onnx")
-    options.check_output(out, [model])
+    out = out or free_name(model.stem, ".onnx")
+    check_output(out, [model])
     fitted = load_model(model)
     with working():
         write_onnx(fitted, out)

@@ -1,11 +1,7 @@
-"""Options that several commands share, and checks on the paths that they name."""
+"""Options that several commands share."""
 
-import os
-from collections.abc import Iterable
-from importlib import import_module
-from itertools import count
+from collections.abc import Mapping
 from pathlib import Path
-from threading import Thread
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -13,74 +9,98 @@ from typer import Argument, Option
 from rarefind.errors import RarefindError
 from rarefind.goal import FORMS, Goal
 from rarefind.notes import check_language
-from rarefind.task import Task
 
-SET_BY_JAX = ("TF_CPP_MIN_LOG_LEVEL", "TPU_SKIP_MDS_QUERY")
+COLUMNS, LABELS, LOGS, LEARNING, FILES = "Columns", "Labels", "Time and history", "Learning", "Input and output"
+FREE = "a free name"
 
+
+def option(metavar: str | None, help: str, panel: str | None, *names: str, **more: Any) -> Any:
+    return Option(*names, metavar=metavar, help=help, rich_help_panel=panel, **more)
+
+
+Text = str | None
+Texts = list[str] | None
 Data = Annotated[
-    str, Argument(metavar="DATA", help="A CSV, TSV, Parquet, Excel or JSON Lines file, a folder, a glob, or -.")
+    str, Argument(metavar="DATA", help="A CSV, Parquet, Excel or JSON Lines file, a folder, a glob, or -.")
 ]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file, from train.")]
-TargetColumn = Annotated[str, Option("--target", metavar="COL", help="The column of labels.")]
-Use = Annotated[list[str] | None, Option(metavar="COL", help="Learn from this column only. Repeat for more.")]
-Drop = Annotated[list[str] | None, Option(metavar="COL", help="Leave this column out. Repeat for more.")]
-Keep = Annotated[list[str] | None, Option(metavar="COL", help="Use this column, though it looks like a leak or an id.")]
-Types = Annotated[
-    list[str] | None,
-    Option("--type", metavar="COL=KIND", help="Read a column as a number, category, text or date."),
-]
-Positive = Annotated[str | None, Option(metavar="LABEL", help="The label to look for, of two. [default: the rarer]")]
-Time = Annotated[str | None, Option(metavar="COL", help="Train on the earliest rows and judge on the latest.")]
-Group = Annotated[str | None, Option(metavar="COL", help="Keep rows with the same value on one side of each split.")]
-Weight = Annotated[str | None, Option(metavar="COL", help="How many rows each row stands for.")]
-BaseRate = Annotated[float | None, Option(metavar="P", help="The true share of rare rows, if DATA was down-sampled.")]
-Settings = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change one of the recipe's settings.")
-]
-Effort = Annotated[str, Option(metavar="quick|normal|best", help="Trade time for quality.")]
-Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same model.")]
-Device = Annotated[str, Option(metavar="auto|cpu|gpu", help="Where to train.")]
-Cluster = Annotated[
-    str | None, Option(metavar="ADDRESS|local", help="Spread the work over a Ray cluster, one file of DATA per task.")
-]
-Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else.")]
-Page = Annotated[Path | None, Option("--report", "--out", metavar="PAGE", help="The HTML page. [default: a free name]")]
-Lang = Annotated[str, Option(metavar="en|ja", callback=check_language, help="The language of the HTML page.")]
-ShowRows = Annotated[bool, Option("--show-rows", help="Put the contents of the likely wrong labels on the page.")]
+
+Use = Annotated[Texts, option("COL", "Learn from this column only. Repeat for more.", COLUMNS)]
+Drop = Annotated[Texts, option("COL", "Leave this column out. Repeat for more.", COLUMNS)]
+Keep = Annotated[Texts, option("COL", "Use this column, though it looks like a leak or an id.", COLUMNS)]
+Types = Annotated[Texts, option("COL=KIND", "Read a column as a number, category, text or date.", COLUMNS, "--type")]
+Id = Annotated[Text, option("COL", "The column that names each row.", COLUMNS)]
+Group = Annotated[Text, option("COL", "Keep rows with the same value on one side of each split.", COLUMNS)]
+Allow = Annotated[Texts, option("COL", "Go on though this input is blank, unreadable or new.", COLUMNS)]
+
+TargetColumn = Annotated[Text, option("COL", "The column of labels.", LABELS, "--target")]
+LabelFile = Annotated[Text, option("FILE", "Labels by id or row, or the ids of the rare rows.", LABELS, "--labels")]
+BlankIs = Annotated[Text, option("LABEL", "The label that a blank stands for.", LABELS)]
+Positive = Annotated[Text, option("LABEL", "The label to look for. By default it is the rarer.", LABELS)]
+Weight = Annotated[Text, option("COL", "How many rows each row stands for.", LABELS)]
+BaseRate = Annotated[float | None, option("P", "The true share of rare rows, if DATA was down-sampled.", LABELS)]
+
+Time = Annotated[Text, option("COL|none", "The event time. By default it is found; none shuffles.", LOGS)]
+Entities = Annotated[Texts, option("COL", "Learn from the past of this customer, card or shop.", LOGS, "--entity")]
+LabelDelay = Annotated[Text, option("7d|N", "How long after its row a label is known.", LOGS)]
+LabelTime = Annotated[Text, option("COL", "The column that says when each label was known.", LOGS)]
+AsOf = Annotated[Text, option("TIME", "When the labels were taken. By default, at the last row.", LOGS)]
+HistoryFile = Annotated[Text, option("LOG|none", "Earlier rows, for history; none starts cold.", LOGS, "--history")]
+
 GOAL_HELP = f"{FORMS}."
+Threshold = Annotated[Text, option("GOAL", GOAL_HELP, LEARNING, show_default="f1")]
+Like = Annotated[Path | None, option("MODEL", "Reuse this model's task, columns and recipe.", LEARNING)]
+RecipeName = Annotated[Text, option("NAME|FILE", "A preset or a TOML file.", LEARNING)]
+SettingList = Annotated[Texts, option("KEY=VALUE", "Change one of the recipe's settings.", LEARNING, "--set")]
+Effort = Annotated[str, option("quick|normal|best", "Trade time for quality.", LEARNING)]
+EncoderName = Annotated[Text, option("NAME", "A sentence encoder on Hugging Face.", LEARNING)]
+Seed = Annotated[int, option("N", "The same seed gives the same model.", LEARNING, min=0)]
+Device = Annotated[str, option("auto|cpu|gpu", "Where to train.", LEARNING)]
+
+QUEUE = "The queue"
+Top = Annotated[int | None, option("N", "Only the N rows likeliest to be rare.", QUEUE, min=1)]
+Per = Annotated[Text, option("day|week|month", "That many in each period.", QUEUE)]
+RankBy = Annotated[Text, option("COL", "Rank by expected loss: this amount times the probability.", QUEUE)]
+Case = Annotated[Text, option("COL", "Make one alert of the rows that share this value.", QUEUE)]
+Class = Annotated[Text, option("LABEL", "Rank by this class's probability.", QUEUE, "--class")]
+
+Sheet = Annotated[Text, option("NAME", "The sheet of a workbook to read.", FILES)]
+TextEncoding = Annotated[Text, option("NAME", "The text's encoding, such as cp1252.", FILES)]
+Cluster = Annotated[Text, option("ADDRESS|local", "Spread the work over a Ray cluster, a file per task.", FILES)]
+Json = Annotated[bool, option(None, "Print one JSON object, and nothing else.", FILES, "--json")]
+PagePath = Annotated[Path | None, option("PAGE", "The HTML page.", FILES, "--report", "--out", show_default=FREE)]
+TablePath = Annotated[Path | None, option("FILE", "A .csv, .tsv, .parquet or .jsonl file.", FILES, show_default="-")]
+Carry = Annotated[Texts, option("COL", "Copy this column to the output too.", FILES)]
+Lang = Annotated[str, option("en|ja", "The language of the HTML page.", FILES, callback=check_language)]
+ShowRows = Annotated[bool, option(None, "Put the likely wrong labels' cells on the page.", FILES, "--show-rows")]
 
 
-def task_of(earlier: Task, threshold: str | None, types: Types, **given: Any) -> Task:
-    """`earlier`, with the options that were given."""
-    return earlier.updated(goal=Goal.parse(threshold) if threshold else None, types=_parse_types(types), **given)
+# Each command's parameters of these names are fields of a Task.
+TASK_FIELDS = (
+    "target",
+    "positive",
+    "base_rate",
+    "weight",
+    "group",
+    "id",
+    "entities",
+    "label_delay",
+    "label_time",
+    "blank_is",
+    "use",
+    "drop",
+    "keep",
+)
 
 
-def _parse_types(assignments: list[str] | None) -> dict[str, str]:
-    for assignment in assignments or []:
+def task_changes(given: Mapping[str, Any]) -> dict[str, Any]:
+    """A command's arguments, as `Task.updated` takes them."""
+    for assignment in (types := given.get("types") or []):
         if "=" not in assignment:
             raise RarefindError(f"Write --type as COLUMN=KIND, such as postcode=category, not {assignment!r}.")
-    return {name: kind.strip().lower() for name, _, kind in (each.rpartition("=") for each in assignments or [])}
-
-
-def free_name(stem: str, *suffixes: str) -> Path:
-    """A path with the first suffix, such that no file has its stem and any of the suffixes."""
-    stems = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-    return next(Path(one + suffixes[0]) for one in stems if not any(Path(one + end).exists() for end in suffixes))
-
-
-def check_output(path: Path, inputs: Iterable[str | Path | None]) -> None:
-    """Before the work, not after it: the folder must exist, and an output must never replace an input."""
-    if path.is_dir() or not path.resolve().parent.is_dir():
-        raise RarefindError(
-            f"Cannot write {path}: {'it is a folder' if path.is_dir() else 'its folder does not exist'}."
-        )
-    if path.exists() and any(other and Path(other).exists() and path.samefile(other) for other in inputs):
-        raise RarefindError(f"{path} is one of this command's inputs. Choose another name for the output.")
-
-
-def load_jax_meanwhile() -> None:
-    """Importing JAX takes as long as reading a large file, and the reader leaves the interpreter free."""
-    # JAX would add these as it loads, and adding one while Polars reads the environment crashes the process.
-    for name in SET_BY_JAX:
-        os.environ.setdefault(name, "1")
-    Thread(target=import_module, args=["rarefind.engine.ensemble"]).start()
+    time, goal = given.get("time"), given.get("threshold")
+    return {name: given.get(name) for name in TASK_FIELDS} | {
+        "time": False if time and time.lower() == "none" else time,
+        "goal": Goal.parse(goal) if goal else None,
+        "types": {name: kind.strip().lower() for name, _, kind in (each.rpartition("=") for each in types)},
+    }

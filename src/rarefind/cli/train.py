@@ -1,91 +1,68 @@
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
-
-from typer import Option
+from typing import Annotated, Any
 
 from rarefind.cli import options
+from rarefind.cli.groups import learning, reading, taking
+from rarefind.cli.options import FILES, FREE, option
 from rarefind.errors import RarefindError
-from rarefind.task import Task
 
 
+@taking(learning, reading)
 def train(
     data: options.Data,
-    target: Annotated[str | None, Option(metavar="COL", help="The column of labels. Needed, unless --like.")] = None,
-    out: Annotated[Path | None, Option(metavar="MODEL", help="The model file. [default: a free name]")] = None,
-    test: Annotated[str | None, Option(metavar="FILE", help="Also judge the model on this labelled file.")] = None,
-    held_out: Annotated[Path | None, Option(metavar="FILE", help="Write every judged row's out-of-fold score.")] = None,
-    use: options.Use = None,
-    drop: options.Drop = None,
-    keep: options.Keep = None,
-    types: options.Types = None,
-    positive: options.Positive = None,
-    threshold: Annotated[str | None, Option(metavar="GOAL", help=f"{options.GOAL_HELP} [default: f1]")] = None,
-    time: options.Time = None,
-    group: options.Group = None,
-    weight: options.Weight = None,
-    base_rate: options.BaseRate = None,
-    like: Annotated[Path | None, Option(metavar="MODEL", help="Reuse this model's columns, recipe and goal.")] = None,
-    recipe: Annotated[str | None, Option(metavar="NAME|FILE", help="A preset or a TOML file.")] = None,
-    settings: options.Settings = None,
-    effort: options.Effort = "normal",
-    encoder: Annotated[str | None, Option(metavar="NAME", help="A sentence encoder on Hugging Face.")] = None,
-    seed: options.Seed = 0,
-    device: options.Device = "auto",
-    cluster: options.Cluster = None,
+    like: options.Like = None,
+    recipe: options.RecipeName = None,
+    encoder: options.EncoderName = None,
+    out: Annotated[Path | None, option("MODEL", "The model file.", FILES, show_default=FREE)] = None,
+    test: Annotated[str | None, option("FILE", "Also evaluate the model on this labelled file.", FILES)] = None,
+    held_out: Annotated[Path | None, option("FILE", "Write every evaluated row's out-of-fold score.", FILES)] = None,
     lang: options.Lang = "en",
     show_rows: options.ShowRows = False,
-    as_json: options.Json = False,
+    **given: Any,
 ) -> None:
-    """Train a model on a labelled file, and judge it on rows that it did not see.
+    """Train a model on a labelled file, and evaluate it on rows that it did not see.
 
     \b
     Examples:
       rarefind train payments.csv --target is_fraud
       rarefind train tweets.csv --target sentiment --use text --out tweets.rarefind
-      rarefind train payments.csv --target is_fraud --time date --threshold precision=0.9
+      rarefind train payments.csv --target is_fraud --entity card --label-delay 7d --threshold top=20/day
     """
-    from rarefind.cli.console import conclude, working
-    from rarefind.cli.outputs import report_path, save_with_report
-    from rarefind.evaluation.evaluate import as_test
-    from rarefind.io.open import open_table
-    from rarefind.io.write import check_format, write_table
-    from rarefind.model.file import load_model
-    from rarefind.recipe import load_recipe, parse_setting
+    from rarefind.cli import console, inputs, outputs
+    from rarefind.io.write import write_table
+    from rarefind.model.file import to_bytes
     from rarefind.report.results import results_page
     from rarefind.report.terminal import render_training
     from rarefind.training.held_out import cells_of_mistakes
-    from rarefind.training.job import Job
+    from rarefind.training.testing import check_test, with_test
     from rarefind.training.train import train as train_model
 
-    earlier = load_model(like) if like else None
-    if not (target or earlier):
-        raise RarefindError("Name the column of labels with --target.")
-    roles = {"target": target, "weight": weight, "time": time, "group": group, "use": use, "drop": drop, "keep": keep}
-    task = options.task_of(
-        earlier.next_task if earlier else Task(""), threshold, types, positive=positive, base_rate=base_rate, **roles
-    )
-    changes = dict(map(parse_setting, settings or [])) | ({"features.encoder": encoder} if encoder else {})
-    base = load_recipe(recipe or (earlier.provenance.recipe if earlier else "default"), effort)
-    job = Job(task, base.with_settings(changes), seed, device, earlier.columns if earlier else ())
-    out = out or options.free_name("model", ".rarefind", ".html")
-    report = report_path(out, [data, test, recipe], [held_out])
-    if held_out:
-        check_format(held_out)
-
-    table = open_table(data, [task.target])
-    test_table = open_table(test, [task.target]) if test else None
-    with working(cluster):
-        options.load_jax_meanwhile()
+    given |= {"data": data, "like": like, "recipe": recipe, "encoder": encoder, "test": test}
+    out = out or outputs.free_name("model", ".rarefind", ".html")
+    report = outputs.report_path(out, inputs.files_of(given | {"like": None}), [held_out])
+    outputs.check_rows_output(held_out, False, [])
+    table, job = inputs.job_of(given)
+    test_table = inputs.data_of(given, [job.task.target], "test") if test else None
+    if test_table:
+        check_test(test_table, job)
+    failure = None
+    with console.working(given["cluster"]):
+        inputs.load_jax_meanwhile()
         trained = train_model(table, job)
-        summary = replace(
-            trained.model.provenance.report, test=as_test(trained.model, test_table) if test_table else None
-        )
-        contents = cells_of_mistakes(trained.model, table, summary.mistakes) if show_rows else None
-    page = results_page(summary, lang, contents)
+        model = replace(trained.model, provenance=replace(trained.model.provenance, lang=lang))
+        try:
+            model = with_test(model, test_table, table, job) if test_table else model
+        except RarefindError as error:  # The model is still worth saving.
+            failure = RarefindError(f"Saved the model as {out}, but could not test it. {error}")
+        summary = model.provenance.report
+        contents = cells_of_mistakes(model, table, summary.mistakes) if show_rows else None
     if held_out:
         write_table([trained.held_out()], held_out)
-    save_with_report(trained.model, out, page, report)
+    outputs.save_with_report(to_bytes(model), out, results_page(summary, lang, contents), report)
+    if failure:
+        raise failure
+    history = " --history LOG" * bool(model.task.entities)
     message = f"Saved the model as {out}, and its report as {report}.\n"
-    message += f"To score new rows: rarefind predict {out} NEW.csv --out scores.csv"
-    conclude(summary, render_training(summary), as_json, message, model=out, report=report)
+    message += f"To score new rows: rarefind predict {out} NEW.csv{history} --out scores.csv"
+    console.conclude(summary, render_training(summary), given["as_json"], message, model=out, report=report)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from operator import add
+from pathlib import PurePath
 
 from rarefind.columns.cells import fold
 from rarefind.drift.compare import Counts, compare_columns, compare_outputs, set_back
@@ -45,7 +46,7 @@ def check_drift(model: Model, table: Table, ignore: Sequence[str] = ()) -> Drift
         c.name: Note("skipped-id" if c.identifier else "skipped-unused") for c in model.columns if c.kind == "ignored"
     }
     skipped |= {name: Note("skipped-on-request") for name in names if fold(name) in map(fold, ignore)}
-    return Drift(table.name, observed.rows, bool(moved), moved, columns, outputs, rates, skipped, notes)
+    return Drift(PurePath(table.name).name, observed.rows, bool(moved), moved, columns, outputs, rates, skipped, notes)
 
 
 def _count_piece(model: Model, histograms: list[Histogram], clocks: list[Histogram], piece: Table) -> Iterator[Counts]:

@@ -1,23 +1,23 @@
-"""Several models, a baseline column, or the segments of a file, side by side on the same rows."""
+"""Several models, or a baseline column, side by side on the same rows."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from rarefind.arrays import balanced, priority_sample
-from rarefind.limits import FEWEST_ROWS_TO_NAME
 from rarefind.metrics.curves import Ranking, curve
 from rarefind.metrics.intervals import Interval, bootstrap, intervals_of
 from rarefind.metrics.scores import Outcomes, Scored, compute_metrics, mean, rare_ap, ratio
 from rarefind.model.model import Model
-from rarefind.results.evaluation import Contender, Difference, Evaluation, Segment
+from rarefind.results.evaluation import Contender, Difference, Evaluation
 
 PAIRED_SCORES = 15_000
-MOST_SEGMENTS = 30
-RANGES = 5
-SEGMENT_FIGURES = ("ap", "precision", "recall", "f1", "accuracy")
+# Another seed moves a five-network ensemble's average precision by up to about this many of its standard errors over
+# the training rows, and by this much at any size.
+SEED_ERRORS, SEED_FLOOR = 0.6, 0.003
 
 
 def contender(name: str, summary: Evaluation, rare: list[int]) -> Contender:
@@ -45,76 +45,54 @@ def baseline_contender(name: str, scored: Scored, positive: int, alerts: float) 
 
 
 def paired(name: str, against: str, scores: Mapping[str, Scored], rare: list[int]) -> Difference | None:
-    """Both are judged on each redraw of the rows, so what makes a row hard for both cancels out."""
+    """Both are evaluated on each redraw of the rows, so what makes a row hard for both cancels out."""
     pair = scores[name], scores[against]
     y, weight, count = pair[0].y, pair[0].weight, pair[0].count
-    new, old = (rare_ap(y, one.probabilities, weight, rare) for one in pair)
+    new, old = (rare_ap(y, scored.probabilities, weight, rare) for scored in pair)
     if new is None or old is None:
         return None
     rows, stands_for = priority_sample(
         np.random.default_rng(0), _priority(pair, rare), max(2_000, PAIRED_SCORES // len(rare))
     )
-    rankings = [[Ranking(y[rows] == k, one.probabilities[rows, k]) for k in rare] for one in pair]
+    rankings = [[Ranking(y[rows] == k, scored.probabilities[rows, k]) for k in rare] for scored in pair]
 
     def gain(drawn: np.ndarray) -> float:
-        first, second = (mean(ranking.curve(drawn).average_precision() for ranking in its) or 0 for its in rankings)
+        first, second = (
+            mean(ranking.curve(drawn).average_precision() for ranking in by_class) or 0 for by_class in rankings
+        )
         return first - second
 
-    drawn = bootstrap(gain, weight[rows] * stands_for, count[rows] * stands_for)
+    drawn = bootstrap(gain, weight[rows] * stands_for, count[rows] * stands_for, pair[0].take(rows).cluster)
     assert drawn is not None
     # The sample gives the spread, and all the rows give the centre.
     offset = new - old - gain(weight[rows] * stands_for)
     interval = Interval(round(drawn.low + offset, 9), round(drawn.high + offset, 9))
-    verdict = "better" if interval.low > 0 else "worse" if interval.high < 0 else "unclear"
-    return Difference(name, against, new - old, interval, verdict)  # type: ignore[arg-type]
+    return with_interval(Difference(name, against, new - old, interval, "unclear"), interval)
 
 
 def _priority(pair: tuple[Scored, Scored], rare: list[int]) -> np.ndarray:
     """Rare rows, and the rows that either puts near the top."""
     y, weight = pair[0].y, pair[0].weight
     priority, rare_weight = balanced(y, weight), weight[np.isin(y, rare)].sum()
-    for one in pair:
-        order = np.argsort(-one.probabilities[:, rare].sum(1))
+    for scored in pair:
+        order = np.argsort(-scored.probabilities[:, rare].sum(1))
         priority[order] += 0.2 * weight[order] / (np.cumsum(weight[order]) + rare_weight)
     return priority
 
 
-def segments(values: pl.Series, stands_for: np.ndarray, judged: Mapping[str, tuple[Model, Scored]]) -> list[Segment]:
-    """The largest segments by name, then all the others as one."""
-    frame = pl.DataFrame({"value": _in_ranges(values), "rows": stands_for})
-    sizes = (
-        frame.group_by("value").agg(pl.col("rows").sum(), pl.len()).sort(["rows", "value"], descending=[True, False])
-    )
-    named = sizes.filter(pl.col("len") >= FEWEST_ROWS_TO_NAME)["value"].head(MOST_SEGMENTS)
-    members = {value: (frame["value"] == value).to_numpy() for value in sorted(named, key=_in_order)}
-    members[None] = ~frame["value"].is_in(named.implode()).to_numpy()
-
-    def segment(value: str | None, rows: np.ndarray, name: str) -> Segment:
-        model, scored = judged[name][0], judged[name][1].take(rows)
-        outcomes = Outcomes.of(scored, model.decision.rule(scored.probabilities))
-        metrics = compute_metrics(scored, outcomes, model.decision.rare)
-        intervals = intervals_of(metrics, scored, outcomes, model.decision.rare)
-        base_rate = float(outcomes.weight[model.decision.rare].sum() / outcomes.weight.sum())
-        figures, ranges = ({key: getattr(source, key) for key in SEGMENT_FIGURES} for source in (metrics, intervals))
-        return Segment(value, name, round(stands_for[rows].sum()), base_rate, figures, ranges)
-
-    return [segment(value, rows, name) for value, rows in members.items() if rows.any() for name in judged]
+def beyond_luck(difference: Difference, models: Sequence[Model], ap: float, trained_on: Container[str]) -> Difference:
+    """Widened by what another seed might do to each model. One that met its own training rows never wins."""
+    variance = 0.0
+    for model in models:
+        rare_rows = sum(model.provenance.report.classes[model.decision.names[k]] for k in model.decision.rare)
+        variance += (SEED_ERRORS**2 * ap * (1 - ap) / rare_rows + SEED_FLOOR**2) * max(1, 5 / len(model.scorer.members))
+    gain, interval = difference.ap, difference.interval
+    below, above = (math.sqrt(margin**2 + variance) for margin in (gain - interval.low, interval.high - gain))
+    winner = difference.name if gain > 0 else difference.against
+    return with_interval(difference, Interval(gain - below, gain + above), winner not in trained_on)
 
 
-def _in_ranges(values: pl.Series) -> pl.Series:
-    """A measurement is cut into ranges, at round numbers."""
-    numbers = values.cast(pl.Float64, strict=False).to_numpy()
-    known = np.isfinite(numbers)
-    if (known | (values == "").to_numpy()).mean() < 0.99 or values.n_unique() <= MOST_SEGMENTS:
-        return values
-    edges = sorted({float(f"{edge:.3g}") for edge in np.quantile(numbers[known], np.arange(1, RANGES) / RANGES)})
-    ends = ["-inf", *(f"{edge:.15g}" for edge in edges), "inf"]
-    names = [*(f"{low} .. {high}" for low, high in zip(ends, ends[1:], strict=False)), ""]
-    return pl.Series(names).gather(np.where(known, np.searchsorted(edges, numbers, side="right"), len(names) - 1))
-
-
-def _in_order(value: str) -> tuple[float, str]:
-    try:
-        return float(value.partition(" .. ")[0]), value
-    except ValueError:
-        return np.inf, value
+def with_interval(difference: Difference, interval: Interval, is_fair: bool = True) -> Difference:
+    if not (is_fair and interval.excludes_zero):
+        return replace(difference, interval=interval, verdict="unclear")
+    return replace(difference, interval=interval, verdict="better" if interval.low > 0 else "worse")

@@ -18,11 +18,12 @@ MOST_MISTAKES = 12
 def performance_of(
     decision: Decision, goal: Goal, scored: Scored, shortfall: Note | None = None, outcomes: Outcomes | None = None
 ) -> Performance:
-    """`outcomes` are exact totals, for when `scored` is a sample."""
+    """`outcomes` are exact totals, for when `scored` samples a table. Without them it holds training's own scores."""
     names, rare = decision.names, decision.rare
+    out_of_fold = outcomes is None
     outcomes = outcomes or Outcomes.of(scored, decision.rule(scored.probabilities))
     metrics = compute_metrics(scored, outcomes, rare)
-    intervals = intervals_of(metrics, scored, outcomes, rare)
+    intervals = intervals_of(metrics, scored, outcomes, rare, out_of_fold=out_of_fold)
     observed = np.bincount(scored.y, np.maximum(scored.count, 1), len(names))
     miss_costs = decision.costs.at(goal.cost_column, scored.probabilities[:, rare[0]])
     plotted = sorted(rare, key=lambda k: -observed[k])[:MOST_CURVES]

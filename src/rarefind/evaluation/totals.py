@@ -5,10 +5,11 @@ any order, on any machine, and merged.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -20,22 +21,27 @@ from rarefind.columns.labels import UNSEEN
 from rarefind.columns.parsing import parse
 from rarefind.io.table import Table
 from rarefind.metrics.scores import Outcomes, Scored
-from rarefind.model.model import Model
+from rarefind.model.model import Decision, Model
+from rarefind.sampling.maturity import Maturity
 from rarefind.sampling.rows import compact
 from rarefind.sampling.sample import uniform
 from rarefind.sampling.target import Target
+from rarefind.scoring.dead_inputs import DeadCells
 
 MOST_SCORES = 4_000_000
+IMMATURE = UNSEEN - 1
 FLAGS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
 
 
 @dataclass(frozen=True)
 class Totals:
     rows: int  # read, with a label or without
-    labels: Counter[int]  # by class index, BLANK or UNSEEN
+    labels: Counter[int]  # by class index, BLANK, UNSEEN or IMMATURE
     outcomes: list[Outcomes]  # by model
     known: np.ndarray  # by model: rows that it was trained on
-    sample: pl.DataFrame  # position, y, weight, priority, key, p0, p1... by model; perhaps baseline, cost, segment
+    dead: list[DeadCells]  # by model
+    last_time: float
+    sample: pl.DataFrame  # position, y, weight, priority, key, then p0, p1... by model, and the other roles
     room: int
     bar: float = 0.0  # rows with a lower key are gone from the sample
 
@@ -43,13 +49,16 @@ class Totals:
         bar = max(self.bar, later.bar)
         moved = later.sample.with_columns(pl.col("position") + self.rows)
         samples = [
-            one if its == bar else _above(one, bar) for one, its in ((self.sample, self.bar), (moved, later.bar))
+            sample if own_bar == bar else _above(sample, bar)
+            for sample, own_bar in ((self.sample, self.bar), (moved, later.bar))
         ]
         joined = Totals(
             self.rows + later.rows,
             self.labels + later.labels,
-            [mine + its for mine, its in zip(self.outcomes, later.outcomes, strict=True)],
+            list(map(add, self.outcomes, later.outcomes)),
             self.known + later.known,
+            list(map(add, self.dead, later.dead)),
+            max(self.last_time, later.last_time),
             pl.concat(samples),
             self.room,
             bar,
@@ -79,10 +88,9 @@ class Accumulator:
 
     models: Sequence[Model]  # all with the same labels
     target: Target
-    baseline: str | None = None
-    cost: str | None = None
-    by: str | None = None
+    roles: Mapping[str, Column]  # other columns to keep in the sample, by the name to keep them under
     most_scores: int = MOST_SCORES
+    maturity: Maturity | None = None
 
     def __call__(self, piece: Table) -> Iterator[Totals]:
         batches = self._batches(piece)
@@ -91,63 +99,67 @@ class Accumulator:
 
     def _batches(self, piece: Table) -> Iterator[Totals]:
         first, *others = self.models
-        roles = [name for name in (self.baseline, self.cost, self.by) if name]
-        extra = [*self.target.columns, *roles, *(column.name for model in others for column in model.inputs)]
-        parsers = [piece.parts[0].parser(model.columns) for model in others]
-        start, classes = 0, len(first.decision.shares)
-        for typed, raw in piece.typed(first.columns, list(dict.fromkeys(extra))):
+        named = [*self.roles.values(), *(column for model in others for column in model.inputs if piece.named)]
+        extra = list(dict.fromkeys([*self.target.columns, *(column.name for column in named)]))
+        start, decision = 0, first.decision
+        for typed, raw in piece.typed(first.columns, extra):
             labels, weight = self.target.of(raw, start)
-            y, inputs = first.decision.labels.codes(labels), [typed, *(parser(raw) for parser in parsers)]
+            y = decision.labels.codes(labels)
+            inputs = [typed, *(parse(raw, model.inputs) if piece.named else typed for model in others)]
+            kept = {
+                role: typed[column.name] if column in first.inputs else _values(raw, column)
+                for role, column in self.roles.items()
+            }
+            if self.maturity:
+                y = np.where(self.maturity.of(kept["time"], kept.get("label_time")), y, IMMATURE)
             rows = np.flatnonzero((y >= 0) & (weight > 0))
-            each = [
-                Scored(y, model.predict_proba(its), weight, weight).take(rows)
-                for model, its in zip(self.models, inputs, strict=True)
+            scores = [
+                Scored(y, model.predict_proba(batch), weight, weight).take(rows)
+                for model, batch in zip(self.models, inputs, strict=True)
             ]
-            more = {name: values[rows] for name, values in self._roles(raw).items()}
-            priority = _priority(first, each, more.get("baseline"))
-            sample = {"position": rows, "y": y[rows], "weight": weight[rows], "priority": priority}
+            sample = {role: values[rows] for role, values in kept.items()}
+            priority = _priority(
+                decision, scores, [values for role, values in sample.items() if role.startswith("baseline")]
+            )
+            sample |= {"position": rows, "y": y[rows], "weight": weight[rows], "priority": priority}
             sample["key"] = priority / (1 - uniform(piece.number, start, len(y))[rows])
-            sample |= {f"p{place}": one.probabilities for place, one in enumerate(each)}
-            counts = np.bincount(y - UNSEEN).tolist()
+            sample |= {f"p{place}": scored.probabilities for place, scored in enumerate(scores)}
             yield Totals(
                 len(y),
-                Counter(dict(enumerate(counts, UNSEEN))),
+                Counter(dict(enumerate(np.bincount(y - IMMATURE).tolist(), IMMATURE))),
                 [
-                    Outcomes.of(one, model.decision.rule(one.probabilities))
-                    for model, one in zip(self.models, each, strict=True)
+                    Outcomes.of(scored, model.decision.rule(scored.probabilities))
+                    for model, scored in zip(self.models, scores, strict=True)
                 ],
                 np.array(
                     [
-                        count_known(model.reference.fingerprints, its)
-                        for model, its in zip(self.models, inputs, strict=True)
+                        count_known(model.reference.fingerprints, batch)
+                        for model, batch in zip(self.models, inputs, strict=True)
                     ]
                 ),
-                pl.DataFrame(sample | more),
-                self.most_scores // (classes * len(self.models)),
+                [DeadCells.of(model, batch) for model, batch in zip(self.models, inputs, strict=True)],
+                float(np.fmax.reduce(kept.get("time", ()), initial=-np.inf)),
+                pl.DataFrame(sample),
+                self.most_scores // (len(decision.shares) * len(self.models)),
             )
             start += len(y)
 
-    def _roles(self, raw: pl.DataFrame) -> dict[str, np.ndarray | pl.Series]:
-        numbers = {"baseline": self.baseline, "cost": self.cost}
-        found: dict[str, np.ndarray | pl.Series] = {role: _numbers(raw[name]) for role, name in numbers.items() if name}
-        return found | ({"segment": as_strings(raw[self.by]).str.strip_chars().fill_null("")} if self.by else {})
 
-
-def _numbers(cells: pl.Series) -> np.ndarray:
+def _values(raw: pl.DataFrame, column: Column) -> Any:
     """A rule's score may be a plain yes or no."""
-    values = np.asarray(parse(cells.to_frame(), [Column(cells.name, "number")])[cells.name])
-    if cells.dtype.is_numeric() or not np.isnan(values).all():
+    values = parse(raw, [column])[column.name]
+    if column.kind != "number" or raw[column.name].dtype.is_numeric() or not np.isnan(values).all():
         return values
-    return folded(as_strings(cells)).replace_strict(FLAGS, default=None, return_dtype=pl.Float64).to_numpy()
+    return folded(as_strings(raw[column.name])).replace_strict(FLAGS, default=None, return_dtype=pl.Float64).to_numpy()
 
 
-def _priority(model: Model, each: list[Scored], baseline: np.ndarray | pl.Series | None) -> np.ndarray:
-    """High for rare rows, and for the rows that a model or the baseline gets wrong, since those shape a curve."""
-    y, shares = each[0].y, np.maximum(model.decision.shares, 1e-9)
-    rare_share = shares[model.decision.rare].sum()
-    doubt = np.max([1 - one.probabilities[np.arange(len(y)), y] for one in each], axis=0)
+def _priority(decision: Decision, scores: list[Scored], baselines: list[np.ndarray]) -> np.ndarray:
+    """High for rare rows, and for the rows that a model or a baseline gets wrong, since those shape a curve."""
+    y, shares = scores[0].y, np.maximum(decision.shares, 1e-9)
+    rare_share = shares[decision.rare].sum()
+    doubt = np.max([1 - scored.probabilities[np.arange(len(y)), y] for scored in scores], axis=0)
     priority = 1 / shares[y] + doubt / rare_share
-    if baseline is not None:
+    for baseline in baselines:
         above = pl.Series(baseline).fill_nan(-np.inf).rank("max", descending=True).to_numpy() / max(1, len(y))
         priority += 0.2 / (above + rare_share)
-    return priority * each[0].weight
+    return priority * scores[0].weight

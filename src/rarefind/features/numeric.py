@@ -7,6 +7,7 @@ import numpy as np
 
 from rarefind.arrays import Stored, Tensor, balanced, priority_sample
 from rarefind.features.backend import NUMPY, Backend
+from rarefind.features.dates import PARTS
 from rarefind.features.encoding import Encoded, Encoding
 from rarefind.features.interactions import select_interactions, select_numbers
 from rarefind.features.piecewise_linear import has_trend, place_ramps
@@ -85,6 +86,7 @@ def fit_numeric_features(
     rows: np.ndarray,
     settings: Features,
     rng: np.random.Generator,
+    event_time: str | None = None,
 ) -> FittedFeatures:
     """From these rows alone."""
     if settings.numbers == "standard" and not (settings.relations or settings.crosses):
@@ -117,6 +119,10 @@ def fit_numeric_features(
     read = None if standard or len(numbers) <= WIDE else select_numbers(numbers, few_targets, weight, found.strength)
     raw, flags = _raw(NUMPY.xp, encoded, read, relations, rates)
     centre, scale, reach = _standard_scores(raw) if standard else (*_robust_scores(raw[few]), LARGEST_SIGNAL)
+    if event_time in encoding.dates:
+        # Of the event time only the weekday and the hour recur. Its other parts would tell the stretches apart.
+        first = len(encoding.numbers) + PARTS * encoding.dates.index(event_time)
+        scale[np.flatnonzero(np.isin(np.arange(len(numbers)) if read is None else read, range(first, first + 3)))] = 0
     # Later rows all lie beyond the last date, so a chance dip at that end would sway every one of their scores.
     for place in np.flatnonzero(np.isin(np.arange(len(numbers)) if read is None else read, encoding.calendar)):
         scale[place] *= has_trend(np.nan_to_num(raw[few, place]), few_targets, weight)

@@ -14,11 +14,19 @@ from rarefind.io.table import Table
 PLAIN_VALUES = {str, float, int, bool, type(None)}
 
 
-def labels_of(y: Any, table: Table) -> pl.Series:
+def labels_of(y: Any, table: Table, X: Any = None) -> pl.Series:
     if y is None:
         raise RarefindError("Classifier requires y to be passed, but the target y is None.")
     from sklearn.exceptions import DataConversionWarning
 
+    if (
+        hasattr(X, "iloc")
+        and hasattr(y, "iloc")
+        and not X.index.equals(y.index)
+        and X.index.sort_values().equals(y.index.sort_values())
+    ):
+        message = "X and y have the same index in another order, and rows are matched by position. Pass y.loc[X.index]."
+        warnings.warn(message, stacklevel=4)
     name = getattr(y, "name", None)
     if not isinstance(y, pl.Series) and getattr(y, "ndim", None) != 1:
         y = np.array(y, object) if isinstance(y, list | tuple) else np.asarray(y)

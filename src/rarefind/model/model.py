@@ -1,6 +1,8 @@
 """A fitted model: its task, and four parts that training builds once."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from hashlib import sha256
 from typing import Any, Literal
 
 import numpy as np
@@ -29,6 +31,7 @@ class Decision:
     rule: Rule
     held_out: Scored  # a weighted sample of the scores that the rule was chosen on
     costs: PooledCosts  # of a miss, by each column that could be named as the cost
+    rows_per_day: float | None = None  # in the period of the held-out scores
 
     @property
     def names(self) -> list[str]:
@@ -39,7 +42,7 @@ class Decision:
         """The positive class's with two classes, or else one per label."""
         if self.rule.positive is not None:
             return self.rule.thresholds[self.rule.positive]
-        return dict(zip(self.names, self.rule.thresholds, strict=True))
+        return dict(zip(self.names, np.maximum(self.rule.thresholds, self.rule.least_confidence).tolist(), strict=True))
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,8 @@ class Provenance:
     settings: dict[str, Any]  # the recipe, by its public keys; one added later takes its default
     seed: int
     report: Training
+    lang: str = "en"  # of the page that was written beside the model
+    test_scores: Scored | None = None  # a weighted sample, to restate the report's test at another threshold
 
     @property
     def recipe(self) -> Recipe:
@@ -97,6 +102,15 @@ class Model:
     @property
     def inputs(self) -> list[Column]:
         return self.scorer.inputs
+
+    @cached_property
+    def id(self) -> str:
+        """A short hash of what the model decides by."""
+        digest = sha256(repr(self.decision.rule).encode() + self.scorer.calibration.bias.tobytes())
+        for member in self.scorer.members:
+            for _, weights in sorted(member.weights.items()):
+                digest.update(weights.tobytes())
+        return digest.hexdigest()[:12]
 
     @property
     def next_task(self) -> Task:

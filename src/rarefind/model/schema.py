@@ -33,30 +33,31 @@ from rarefind.task import Task
 FORMAT = 2
 SCHEMA: dict[type, str] = {
     Model: "task scorer decision reference provenance",
-    Task: "target positive base_rate goal weight time group use drop keep types",
-    Goal: "kind value miss",
+    Task: "target positive base_rate goal weight time group id entities label_delay label_time blank_is "
+    "use drop keep types",
+    Goal: "kind value miss per_day",
     Scorer: "columns named encoding members activation gamma calibration blend common cascade",
     Column: "name kind reason identifier decimal thousands day_first unit",
-    Encoding: "numbers dates categories texts missing_flags=gaps encoder",
+    Encoding: "numbers dates categories texts missing_flags=gaps encoder passages",
     Category: "column alphabet values one_hot=flagged",
     Alphabet: "points codes",
     Index: "keys",
     Ngrams: "kind alphabet buckets idf",
     Words: "kind hashes",
-    Encoder: "name revision",
+    Encoder: "name revision pooling prompt max_tokens digest",
     Member: "numeric weights",
     NumericFeatures: "relations target_encodings centre scale bound=reach selected=numbers",
     Relations: "pairs",
     TargetEncoding: "categories sizes cells table",
     Calibration: "slope bias",
-    Decision: "labels rare shares rule held_out costs",
+    Decision: "labels rare shares rule held_out costs rows_per_day",
     Labels: "values",
     Rule: "thresholds weights least_confidence positive",
-    Scored: "y probabilities weight count",
+    Scored: "y probabilities weight count cluster",
     PooledCosts: "edges means",
     Reference: "rows importance typical histograms fingerprints",
     Histogram: "column aspect cuts names shares rows skipped novelty ticks",
-    Provenance: "version settings seed report",
+    Provenance: "version settings seed report lang test_scores",
 }
 
 

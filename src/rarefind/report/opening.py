@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rarefind.metrics.intervals import Interval
 from rarefind.report.formats import MISSING, decimal, percent, whole
 from rarefind.report.wording import Wording
-from rarefind.results.evaluation import Difference, Evaluation
+from rarefind.results.evaluation import Budget, Difference, Evaluation
 from rarefind.results.training import Training
 
 
@@ -23,7 +23,32 @@ def opening(summary: Evaluation, t: Wording) -> list[str]:
                 rate=percent(figure.base_rate),
             )
         )
-    return sentences
+    if isinstance(summary, Training):
+        sentences += [t.note(check.message) for check in summary.checks if check.code == "test-outside-interval"]
+        for new in summary.new_values:
+            figures = {"ap": decimal(new.ap), "range": span(new.interval, t, False), "rate": percent(new.base_rate)}
+            sentences.append(t("new_values", column=new.column, share=percent(new.share), **figures))
+    return sentences + (list(_of_budget(summary.budget, t)) if summary.budget else [])
+
+
+def _of_budget(budget: Budget, t: Wording) -> Iterator[str]:
+    size = {
+        "top": whole(budget.top),
+        "per": t(f"per_{budget.per}") if budget.per else "",
+        "alerts": whole(budget.alerts),
+    }
+    yield t("budget", **size, precision=percent(budget.precision), recall=percent(budget.recall))
+    if budget.case:
+        yield t(
+            "budget_cases",
+            case=budget.case,
+            precision=percent(budget.case_precision),
+            recall=percent(budget.case_recall),
+        )
+    if budget.amount:
+        yield t(
+            "budget_money", amount=budget.amount, caught=whole(budget.money_caught), missed=whole(budget.money_missed)
+        )
 
 
 def verdict(difference: Difference, t: Wording) -> str:

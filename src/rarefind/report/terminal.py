@@ -1,6 +1,7 @@
 """The summary in a terminal."""
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 from rich import box
 from rich.console import Group, RenderableType
@@ -77,15 +78,27 @@ def render_model_comparison(summary: ModelComparison) -> RenderableType:
         ]
         parts += ["", grid(["", FIGURES["ap"], "95% interval", "alerts", "precision", "recall"], rows), ""]
         parts += [plain(verdict(difference, ENGLISH), "bold") for difference in summary.differences]
-    if summary.segments:
-        keys = ("ap", "precision", "recall") if len(summary.classes) == 2 else ("ap", "accuracy", "f1")
+    if summary.requirement_met is not None:
+        parts.append(plain(ENGLISH("requirement_met" if summary.requirement_met else "requirement_missed"), "bold"))
+    keys = ("ap", "precision", "recall") if len(summary.classes) == 2 else ("ap", "accuracy", "f1")
+    rates = {
+        "alert_rate": "alerts",
+        "false_positive_rate": "false positives",
+        "predicted_rate": "predicted",
+        "observed_rate": "base rate",
+    }
+    for column, segments in groupby(summary.segments, lambda segment: segment.column):
         rows = [
-            [ENGLISH("other_values") if one.value is None else one.value or ENGLISH("blank")]
-            + [one.model] * bool(summary.others)
-            + [whole(one.rows), percent(one.base_rate), *(figure(one.figures[key]) for key in keys)]
-            for one in summary.segments
+            [ENGLISH("other_values") if segment.value is None else segment.value or ENGLISH("blank")]
+            + [segment.model] * bool(summary.others)
+            + [
+                whole(segment.rows),
+                *(percent(segment.figures[key]) for key in rates),
+                *(decimal(segment.figures[key]) for key in keys),
+            ]
+            for segment in segments
         ]
-        header = [summary.by, *["model"] * bool(summary.others), "rows", "base rate", *map(FIGURES.get, keys)]
+        header = [column, *["model"] * bool(summary.others), "rows", *rates.values(), *map(FIGURES.get, keys)]
         parts += ["", grid(header, rows)]
     return Group(*parts)
 

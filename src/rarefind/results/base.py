@@ -17,10 +17,13 @@ class Result:
     @property
     def tables(self) -> dict[str, pl.DataFrame]:
         """Each list of records as a flat frame, under its key in the JSON."""
-        return {name: pl.json_normalize(rows, infer_schema_length=None) for name, rows in self._records().items()}
+        return {
+            name: pl.json_normalize(rows, strict=False, infer_schema_length=None)
+            for name, rows in self._records().items()
+        }
 
-    def to_json(self, **more: Any) -> str:
-        return json.dumps(asdict(self) | more, ensure_ascii=False, allow_nan=False, indent=2)
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), ensure_ascii=False, allow_nan=False, indent=2)
 
     def report(self, path: str | os.PathLike[str] | None = None, *, lang: str = "en") -> "Page":
         """As HTML that a notebook displays. With a path, it is written there too."""

@@ -1,6 +1,6 @@
 """A model's figures on labelled rows, alone or beside others."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from rarefind.metrics.intervals import Interval, Intervals
@@ -34,6 +34,23 @@ class Performance(Result):
 
 
 @dataclass(frozen=True)
+class Budget:
+    """What a queue of a fixed size would have caught."""
+
+    top: int
+    per: str | None
+    case: str | None
+    amount: str | None  # the column of money
+    alerts: int  # each is a row, or a case
+    precision: float | None  # among the rows of the alerts
+    recall: float | None
+    case_precision: float | None  # the share of the alerts with any rare row
+    case_recall: float | None
+    money_caught: float | None
+    money_missed: float | None
+
+
+@dataclass(frozen=True)
 class Evaluation(Performance):
     """A model evaluated on labelled rows."""
 
@@ -43,6 +60,7 @@ class Evaluation(Performance):
     classes: dict[str, int]
     mistakes: list[Mistake]
     notes: list[Note]
+    budget: Budget | None = field(default=None, kw_only=True)
 
     def _records(self) -> dict[str, Any]:
         figures = zip(self.classes, self.metrics.per_class, strict=True)
@@ -74,11 +92,12 @@ class Difference:
 
 @dataclass(frozen=True)
 class Segment:
+    column: str
     value: str | None  # None for all the values that too few rows have
     model: str
     rows: int
     base_rate: float
-    figures: dict[str, float | None]  # ap, precision, recall, f1 and accuracy
+    figures: dict[str, float | None]  # the usual ones, and rates of alerts, false positives, predicted and observed
     intervals: dict[str, Interval | None]
 
 
@@ -92,3 +111,4 @@ class ModelComparison(Evaluation):
     differences: list[Difference]
     by: str | None
     segments: list[Segment]
+    requirement_met: bool | None  # whether every later model has the gain that was required

@@ -1,6 +1,7 @@
 """What training found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from rarefind.metrics.intervals import Interval
 from rarefind.metrics.scores import Metrics
@@ -16,6 +17,17 @@ class TimeFigure:
     ap: float
     interval: Interval | None
     base_rate: float  # in the latest rows
+
+
+@dataclass(frozen=True)
+class NewValues:
+    """The held-out rows whose value of a category their network had never seen."""
+
+    column: str
+    share: float  # of the held-out rows
+    base_rate: float
+    ap: float | None
+    interval: Interval | None
 
 
 @dataclass(frozen=True)
@@ -35,3 +47,8 @@ class Training(Evaluation):
     time_split: TimeFigure | None
     exercise: Metrics | None  # if the recipe asks: its last epoch, at the arg-max of its raw output
     test: Evaluation | None = None
+    new_values: list[NewValues] = field(default_factory=list)
+    version: str = "0.1.0"
+    options: dict[str, Any] = field(default_factory=dict)  # the task and the settings, where they are not the default
+    dates: tuple[str, str] | None = None  # of the first and the last row trained on
+    data_hash: str | None = None  # SHA-256

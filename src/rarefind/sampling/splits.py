@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from rarefind import recipe
-from rarefind.errors import RarefindError
 from rarefind.notes import Note
 
-TIME_SHARES = (0.6, 0.8)
+MOST_STRETCHES = 5
+BLOCKS = 10  # of time, which an interval takes as independent
 
 
 @dataclass(frozen=True)
@@ -64,30 +64,33 @@ def random_split(settings: recipe.Split, y: np.ndarray, group_ids: np.ndarray, r
     return Split(~(tune | judge), tune, judge, method)
 
 
-def time_split(time: np.ndarray, y: np.ndarray, weight: np.ndarray, group_ids: np.ndarray, name: str) -> Split:
-    """Train on the earliest rows, tune on the next and judge on the latest. Equal times stay together.
-
-    A row with no time is trained on. A later row tied to one from an earlier period is left out.
+def stretches(time: np.ndarray, weight: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Each row's stretch of time, from 0, cut near these shares of the rows. Equal times stay together, and a row
+    with no time counts as the earliest.
     """
-    moments, moment = np.unique(np.where(np.isnan(time), -np.inf, time), return_inverse=True)
-    if len(moments) < 3:
-        raise RarefindError(f"A split by time needs at least three different times, and {name!r} has {len(moments)}.")
-    share = np.cumsum(np.bincount(moment, weight)) / weight.sum()
-    tune_from = int(np.clip(np.abs(share - TIME_SHARES[0]).argmin() + 1, 1, len(moments) - 2))
-    judge_from = int(np.clip(np.abs(share - TIME_SHARES[1]).argmin() + 1, tune_from + 1, len(moments) - 1))
-    period = (moment >= tune_from).astype(int) + (moment >= judge_from)
-    earliest = period.copy()
-    np.minimum.at(earliest, group_ids, period)
-    kept = period == earliest[group_ids]
-    if kept[period == 2].mean() < 1 - TIME_SHARES[1]:
-        # Nearly every group goes back to the start, so each period takes its own share of the groups instead.
-        kept = period == np.digitize(stratified_positions(y, group_ids, np.random.default_rng(0)), TIME_SHARES)
-    period[~kept] = -1
-    for index, role in enumerate(("earliest", "middle", "latest")):
-        if len(np.unique(y[period == index])) < 2:
-            raise RarefindError(
-                f"Split by {name!r}, the {role} rows have fewer than two classes, so they cannot be used. "
-                "Check the column, or train without a split by time."
-            )
-    train, tune, judge = ((period == index)[None] for index in range(3))
-    return Split(train, tune, judge, Note("time-split", column=name))
+    _, moment = np.unique(np.nan_to_num(time, nan=-np.inf), return_inverse=True)
+    sizes = np.bincount(moment, weight)
+    middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
+    return np.unique(np.searchsorted(ends, middles), return_inverse=True)[1][moment]
+
+
+def time_split(settings: recipe.Split, time: np.ndarray, y: np.ndarray, weight: np.ndarray, method: Note) -> Split:
+    """Each member holds out one stretch of time. Only the last is a forward test, so it alone is evaluated."""
+    count = min(settings.folds, MOST_STRETCHES)
+    ends = np.arange(1, count) / count if count > 1 else np.array([1 - (settings.test or settings.validation)])
+    stretch = stretches(time, weight, ends)
+    last = stretch.max()
+    # The latest comes first: that member then also starts the cascade, so low scores too are the ones reported on.
+    held_out = np.resize(np.arange(last, -1, -1), settings.folds * settings.repeats)
+    held = (stretch == held_out[:, None]) & ~np.isnan(time)
+    for rows in held:
+        rows &= (np.bincount(y[~rows], minlength=y.max() + 1) > 0)[y]  # Every member needs some of each class.
+    return Split(~held, held, held & (stretch == last), method)
+
+
+def clusters_of(group_ids: np.ndarray | None, time: np.ndarray | None, weight: np.ndarray) -> np.ndarray | None:
+    """The rows that vary together, for the intervals: those of one group, and those of one block of time."""
+    ways = [group_ids] if group_ids is not None and len(np.unique(group_ids)) < len(group_ids) else []
+    if time is not None and len(time) and (blocks := stretches(time, weight, np.arange(1, BLOCKS) / BLOCKS)).max() > 3:
+        ways.append(blocks)
+    return np.column_stack(ways) if len(ways) > 1 else ways[0] if ways else None

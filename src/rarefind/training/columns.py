@@ -25,7 +25,12 @@ def left_out(table: Table, job: Job) -> dict[str, Note]:
         reasons |= {name: Note("column-not-in-model") for name in table.columns if name not in earlier | asked_for}
     reasons |= {table.find(name): Note("column-dropped") for name in job.task.drop}
     weights = job.target.weights if isinstance(job.target.weights, str) else None
-    roles = {Note("column-time"): job.task.time, Note("column-group"): job.task.group, Note("column-weight"): weights}
+    roles = {
+        Note("column-label-time"): job.task.label_time,
+        Note("column-identifier"): job.task.id,
+        Note("column-group"): job.task.group,
+        Note("column-weight"): weights,
+    }
     return reasons | {table.find(name): role for role, name in roles.items() if name is not None}
 
 
@@ -63,7 +68,7 @@ def settle_columns(table: Table, job: Job, raw: pl.DataFrame, y: np.ndarray) -> 
             [settled[name]] = infer_columns(pl.DataFrame([raw[name]]), y, {name: kind})
 
     def final(name: str) -> Column:
-        identifier = name in settled and settled[name].identifier
+        identifier = name == job.task.id or name in settled and settled[name].identifier
         return Column(name, "ignored", reasons[name], identifier) if name in reasons else settled[name]
 
     columns = [final(name) for name in names]

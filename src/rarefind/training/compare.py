@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from importlib import import_module
 from itertools import islice
+from pathlib import PurePath
 
 import numpy as np
 
-from rarefind.decide.choose import check_goal
 from rarefind.decide.rule import Rule
 from rarefind.errors import RarefindError
-from rarefind.evaluation.comparison import paired
+from rarefind.evaluation.comparison import paired, with_interval
 from rarefind.io.table import Table
 from rarefind.metrics.curves import curve
 from rarefind.metrics.intervals import Interval
@@ -23,10 +23,11 @@ from rarefind.recipe import Recipe
 from rarefind.results.check import Check
 from rarefind.results.comparison import FIGURES, RECALLS, Comparison, Entry, Figures, SeedRun
 from rarefind.results.evaluation import Difference
-from rarefind.training.dataset import Dataset, prepare
+from rarefind.training.dataset import Dataset
+from rarefind.training.fit import fit
 from rarefind.training.job import Job
-from rarefind.training.leaks import drop_leaks
-from rarefind.training.train import fit_dataset
+from rarefind.training.prepare import prepare
+from rarefind.training.validation import plan_validation
 
 
 @dataclass(frozen=True)
@@ -62,19 +63,18 @@ def compare(table: Table, job: Job, recipes: Mapping[str, Recipe], seeds: int = 
     """Each recipe against the first, from `job.seed` on."""
     if len(recipes) < 2:
         raise RarefindError("There is nothing to compare: give two or more --recipe, or --vary KEY=A,B.")
-    job = job.spelled_as_in(table)
+    table, job = job.applied_to(table)
     # The largest sample that any recipe asks for, so that none has fewer rows than it would alone.
     largest = max(recipes.values(), key=lambda recipe: recipe.sampling.rows or np.inf)
     shared = {"sampling.rows": largest.sampling.rows}
     jobs = [replace(job, recipe=largest, seed=job.seed + offset) for offset in range(seeds)]
-    data, leaks = drop_leaks(prepare(table, jobs[0]), jobs[0])
-    check_goal(job.task.goal, len(data.labels.values))
+    data, leaks = prepare(table, jobs[0])
     sampled = len(data.rows) < data.census.rows.sum()
 
     def work() -> Iterator[tuple[str, Dataset, Job]]:
         for its in jobs:
             # The seed picks the sample. Where there is none, the rows need not be read again.
-            rows = drop_leaks(prepare(table, its), its)[0] if sampled and its is not jobs[0] else data
+            rows = prepare(table, its)[0] if sampled and its is not jobs[0] else data
             for name, recipe in recipes.items():
                 yield name, rows, replace(its, recipe=recipe.with_settings(shared))
 
@@ -91,7 +91,7 @@ def compare(table: Table, job: Job, recipes: Mapping[str, Recipe], seeds: int = 
     ]
     names = [str(label) for label in data.labels.values]
     return Comparison(
-        data=data.name,
+        data=PurePath(data.name).name,
         target=job.task.target,
         rows=int(data.census.rows.sum()),
         classes=dict(zip(names, data.census.rows.tolist(), strict=True)),
@@ -110,7 +110,7 @@ def _caveats(recipes: list[Recipe], jobs: list[Job], largest_class: int) -> Iter
     most = jobs[0].recipe.sampling.rows
     if any(recipe.sampling.rows != most and 0 < recipe.sampling.rows < largest_class for recipe in recipes):
         yield Note("compared-on-largest-sample", rows=most)
-    if jobs[0].task.time is None and len({recipe.split for recipe in recipes}) > 1:
+    if len({recipe.split for recipe in recipes}) > 1:
         yield Note("compared-on-common-rows")
     if len(jobs) == 1:
         yield Note("compared-on-one-seed")
@@ -124,7 +124,7 @@ def run_recipe(work: tuple[str, Dataset, Job]) -> Outcome:
     import_module("rarefind.engine.ensemble")  # Before the clock starts.
     try:
         with one_blas_thread(), listening(None):  # One thread, to round as a cluster's workers do.
-            fitted, seconds, compiling = timed(lambda: fit_dataset(data, job))
+            fitted, seconds, compiling = timed(lambda: fit(data, plan_validation(data, job), job))
     except RarefindError as error:
         raise RarefindError(f"In {name}: {error}") from None
     return Outcome(
@@ -132,7 +132,7 @@ def run_recipe(work: tuple[str, Dataset, Job]) -> Outcome:
         scored=fitted.scored,
         rule=fitted.decision.rule,
         exercise=fitted.exercise,
-        method=fitted.split.method,
+        method=fitted.validation.split.method,
         history=fitted.history,
         best_epoch=fitted.best_epoch,
         seconds=seconds,
@@ -225,5 +225,4 @@ def over_seeds(differences: list[Difference], rare_rows: list[np.ndarray]) -> Di
     training = stdtrit(len(gains) - 1, 0.975) ** 2 * gains.var(ddof=1) / len(gains)
     gain, (below, above) = float(gains.mean()), np.sqrt(overlap * margins**2 + training).tolist()
     interval = Interval(max(-1.0, gain - below), min(1.0, gain + above))
-    verdict = ("better" if gain > 0 else "worse") if interval.excludes_zero else "unclear"
-    return replace(differences[0], ap=gain, interval=interval, verdict=verdict)  # type: ignore[arg-type]
+    return with_interval(replace(differences[0], ap=gain), interval)

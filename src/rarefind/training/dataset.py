@@ -1,6 +1,6 @@
-"""From a table of any size to typed, weighted rows in memory."""
+"""The typed, weighted rows that training holds in memory."""
 
-from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,32 +8,19 @@ import numpy as np
 import polars as pl
 
 from rarefind.arrays import balanced, priority_sample
-from rarefind.checks.leaks import Evidence
 from rarefind.columns.batch import Batch
 from rarefind.columns.column import Column
-from rarefind.columns.inference import infer_columns
 from rarefind.columns.labels import Labels
-from rarefind.columns.parsing import parse, unreadable_notes
-from rarefind.errors import RarefindError
-from rarefind.features.encoding import MOST_FLAGS
-from rarefind.io.table import Table
+from rarefind.columns.parsing import parse
+from rarefind.durations import DAY
+from rarefind.metrics.scores import Scored
 from rarefind.notes import Note
-from rarefind.progress import progress
-from rarefind.sampling.census import Census, take_census
-from rarefind.sampling.duplicates import find_duplicates, first_equal_row, merge_groups
-from rarefind.sampling.hard_negatives import fit_hard_negative_scorer
-from rarefind.sampling.rows import Rows, base_rate_factors
-from rarefind.sampling.sample import Sampler, chances
-from rarefind.training.columns import left_out, settle_columns
-from rarefind.training.job import Job
+from rarefind.sampling.census import Census
+from rarefind.sampling.duplicates import first_equal_row
+from rarefind.sampling.event_time import time_column
+from rarefind.sampling.rows import Rows
+from rarefind.sampling.splits import clusters_of
 
-# What the sample may come to in memory, per row that the recipe keeps of a class, and what its parts cost.
-BYTES_PER_ROW = 8_000
-BYTES_PER_CELL = 120
-BYTES_PER_FLAG = 20
-BYTES_PER_CHARACTER = 100
-LARGE = 1_000_000
-TYPING_ROWS = 100_000
 SAMPLE_ROWS = 150_000
 
 
@@ -47,24 +34,26 @@ class Dataset:
     columns: list[Column]
     typed: Batch  # the columns that are not ignored
     notes: list[Note]
+    group_ids: np.ndarray  # for each row, the first row that shuffled folds must not split it from
+    time: np.ndarray  # each row's event time, or NaN
+    clock: Column | None = None  # the column that it came from
+    delay: float = 0  # how long a label takes
 
     @property
     def labels(self) -> Labels:
         return self.census.labels
 
-    def without(self, reasons: dict[str, Note]) -> "Dataset":
-        """The same rows, with these columns set aside for these reasons."""
-        columns = [Column(c.name, "ignored", reasons[c.name]) if c.name in reasons else c for c in self.columns]
+    def without(self, reasons: Mapping[str, Note], identifiers: bool = False) -> "Dataset":
+        """The same rows, with these columns ignored for these reasons."""
+        columns = [
+            Column(c.name, "ignored", reasons[c.name], identifiers) if c.name in reasons else c for c in self.columns
+        ]
         typed = Batch({name: values for name, values in self.typed.items() if name not in reasons})
         return replace(self, columns=columns, typed=typed)
 
-    @cached_property
-    def sample(self) -> "Dataset":
-        """Rows enough for the checks, when a recipe keeps millions: rare ones first, weighted to stand for all."""
+    def take(self, picked: np.ndarray, stands_for: np.ndarray | float = 1) -> "Dataset":
+        """These rows, each weighted to stand for so many."""
         rows = self.rows
-        if len(rows) <= 2 * SAMPLE_ROWS:
-            return self
-        picked, stands_for = priority_sample(np.random.default_rng(0), balanced(rows.y, rows.count), SAMPLE_ROWS)
         kept = Rows(
             rows.raw[picked],
             rows.y[picked],
@@ -72,106 +61,37 @@ class Dataset:
             rows.count[picked],
             rows.position[picked],
         )
-        return replace(self, rows=kept, typed=self.typed.take(picked))
+        group_ids = first_equal_row([self.group_ids[picked]])
+        return replace(self, rows=kept, typed=self.typed.take(picked), group_ids=group_ids, time=self.time[picked])
 
-    def group_ids(self, group: str | None) -> np.ndarray:
-        """For each row, the first row that it must never be split from."""
-        copies = find_duplicates(self.columns, self.typed, self.rows.y)
-        if group is None:
-            return copies
-        names = parse(self.rows.raw, [Column(group, "category")])[group]
-        return merge_groups(copies, np.where(names == "", np.arange(len(copies)), first_equal_row([names])))
+    def rows_per_day(self, among: np.ndarray) -> float | None:
+        """How many rows a day brings, over the period of these ones."""
+        if self.clock is None or self.clock.kind != "date" or not among.any():
+            return None
+        times = self.time[among]
+        # Dates with no time of day stand for the whole of the last day too.
+        days = np.ptp(times) / DAY + (len(np.unique(times % DAY)) <= 2)
+        return float(self.rows.weight[among].sum() / days) if days else None
+
+    def scored(self, picked: np.ndarray, probabilities: np.ndarray) -> Scored:
+        weight = self.rows.weight[picked]
+        cluster = clusters_of(self.group_ids[picked], self.time[picked] if self.clock else None, weight)
+        return Scored(self.rows.y[picked], probabilities, weight, self.rows.count[picked], cluster)
+
+    def noting(self, *notes: Note) -> "Dataset":
+        return replace(self, notes=[*self.notes, *notes])
+
+    @cached_property
+    def sample(self) -> "Dataset":
+        """Rows enough for the checks, when a recipe keeps millions: rare ones first, weighted to stand for all."""
+        if len(self.rows) <= 2 * SAMPLE_ROWS:
+            return self
+        return self.take(
+            *priority_sample(np.random.default_rng(0), balanced(self.rows.y, self.rows.count), SAMPLE_ROWS)
+        )
 
     def quantity(self, name: str, role: str) -> np.ndarray:
         """A column that is needed as numbers or dates, whether or not it is an input."""
-        cells = pl.DataFrame([self.rows.raw[name]])
-        [column] = infer_columns(cells, self.rows.y)
-        if column.kind != "date":
-            [column] = infer_columns(cells, self.rows.y, {name: "number"})
-        values = np.asarray(parse(cells, [column], unreadable := Counter[str]())[name])
-        if unreadable[name] > len(values) / 10 or np.isnan(values).all():
-            raise RarefindError(f"{name!r} cannot be {role}: it does not hold numbers or dates.")
-        return values
-
-
-def prepare(table: Table, job: Job) -> Dataset:
-    ruled_out = left_out(table, job)
-    progress("Reading")
-    inputs = [name for name in table.columns if name not in ruled_out and name not in job.target.columns]
-    most = job.recipe.sampling.rows
-    census, pilot = take_census(table, job.target, inputs)
-    rare = _rare_classes(census, job.task.positive)
-    chance = np.full(len(census.rows), np.inf)
-    if most:
-        chance = chances(census, most, most * BYTES_PER_ROW / _bytes_per_row(pilot.raw))
-    # A large file's unused columns are not worth keeping.
-    needed = {table.find(name) for name in (job.task.time, job.task.group, job.task.goal.cost_column) if name}
-    wanted = [name for name in table.columns if name in inputs or name in needed or census.rows.sum() < LARGE]
-    sampler = Sampler(job.target, census.labels, wanted, chance, job.seed)
-    if np.isfinite(chance[census.rows.argmax()]):
-        progress("Sampling the common class")
-        sampler = _with_hard_negatives(sampler, census, pilot, settle_columns(table, job, pilot.raw, pilot.y), job)
-    elif census.rows.sum() >= LARGE:
-        early = settle_columns(table, job, pilot.raw, pilot.y)
-        if all(column.decimal == "." for column in early):
-            sampler = replace(
-                sampler, numbers=[c.name for c in early if c.kind == "number" and pilot.raw[c.name].dtype == pl.String]
-            )
-    rows = sampler.from_table(table, census)
-    picked = _typing_rows(rows.y)
-    columns = settle_columns(table, job, rows.raw[picked], rows.y[picked])
-
-    rows = replace(rows, raw=rows.raw.rechunk()) if sampler.numbers else rows  # So that NumPy can share its memory.
-    typed = parse(rows.raw, columns, unreadable := Counter[str]())
-    notes = [*census.notes, *unreadable_notes(unreadable)]
-    if np.isfinite(chance).any():
-        notes.append(Note("sampled", count=len(rows)))
-    if job.task.base_rate is not None:
-        rows = replace(rows, weight=rows.weight * base_rate_factors(census.weight, rare, job.task.base_rate)[rows.y])
-        notes.append(Note("base-rate", base_rate=job.task.base_rate))
-    return Dataset(table.name, table.named, census, rare, rows, columns, typed, notes)
-
-
-def _with_hard_negatives(sampler: Sampler, census: Census, pilot: Rows, columns: list[Column], job: Job) -> Sampler:
-    """Half of the common rows are drawn plainly, and half as hard negatives, by stumps fitted to the pilot rows."""
-    largest, typed = int(census.rows.argmax()), parse(pilot.raw, columns)
-    if job.drops_leaks:
-        # Stumps that read a leak would let none of the model's false alarms through.
-        others = [k for k in range(len(census.rows)) if k != largest]
-        leaks = Evidence(columns, typed, pilot, census.labels.values, others).leaks()
-        columns = [column for column in columns if column.name not in leaks]
-    half = sampler.chance[largest] / 2
-    plain_rate = half * census.weight[largest] / census.rows[largest]
-    hard_negatives = fit_hard_negative_scorer(columns, typed, pilot.y != largest, pilot.weight, plain_rate)
-    chance = np.where(np.arange(len(sampler.chance)) == largest, half, sampler.chance)
-    return (
-        replace(sampler, chance=chance, hard_negatives=hard_negatives, negative_class=largest)
-        if hard_negatives
-        else sampler
-    )
-
-
-def _rare_classes(census: Census, positive: object) -> list[int]:
-    classes = len(census.weight)
-    if positive is None:
-        return [k for k in range(classes) if k != census.weight.argmax()]
-    if classes > 2:
-        raise RarefindError(f"A positive label needs two classes. With {classes}, every class gets its own threshold.")
-    return [census.labels.index(positive)]
-
-
-def _bytes_per_row(pilot: pl.DataFrame) -> float:
-    """Roughly, before the columns are typed: strings that are not numerals are categories, or if long, text."""
-    total = float(BYTES_PER_CELL * max(1, pilot.width))
-    for cells in pilot.gather_every(1 + pilot.height // 2_000):
-        if cells.dtype == pl.String and cells.cast(pl.Float64, strict=False).null_count() > len(cells) / 2:
-            length = cells.str.len_chars().fill_null(0).to_numpy().mean()
-            total += BYTES_PER_CHARACTER * length if length > 24 else BYTES_PER_FLAG * min(cells.n_unique(), MOST_FLAGS)
-    return total
-
-
-def _typing_rows(y: np.ndarray) -> np.ndarray:
-    """Rows enough to tell what each column holds, with the rare classes well represented."""
-    small = (np.bincount(y) <= TYPING_ROWS).take(y)
-    small[:: 1 + len(y) // TYPING_ROWS] = True
-    return np.flatnonzero(small)
+        if name in self.typed and not isinstance(self.typed[name], pl.Series):
+            return self.typed[name]
+        return parse(self.rows.raw, [time_column(self.rows.raw[name], role)])[name]

@@ -17,12 +17,12 @@ from rarefind.model.scorer import Member, Scorer
 from rarefind.notes import Note
 from rarefind.parallel import in_threads
 from rarefind.progress import progress
-from rarefind.sampling.splits import Split, stratified_positions
+from rarefind.sampling.splits import Split
 from rarefind.training.dataset import Dataset
 from rarefind.training.job import Job
 from rarefind.training.out_of_fold import OutOfFold
+from rarefind.training.validation import Validation, inner_folds
 
-INNER_FOLDS = 10
 MATCHING_ROWS = 6_000
 STORED_CELLS = 40_000
 
@@ -31,7 +31,7 @@ STORED_CELLS = 40_000
 class Fitted:
     scorer: Scorer
     decision: Decision
-    split: Split
+    validation: Validation
     judged: np.ndarray  # the dataset's rows that `scored` holds
     scored: Scored
     history: list[dict[str, float | None]]
@@ -40,22 +40,24 @@ class Fitted:
     exercise: Metrics | None  # if the recipe asks: its last epoch, at the arg-max of its raw output
 
 
-def fit(data: Dataset, split: Split, group_ids: np.ndarray, job: Job, calibrate_on: np.ndarray | None = None) -> Fitted:
-    """`calibrate_on` narrows the tuning rows that set the calibration and the rule."""
+def fit(data: Dataset, validation: Validation, job: Job) -> Fitted:
     recipe, rows, classes = job.recipe, data.rows, len(data.labels.values)
     rng = np.random.default_rng([job.seed, 2])
     progress("Learning features")
-    trained = np.asarray(split.train.any(0))
+    trained = np.asarray(validation.split.train.any(0))
     encoding = Encoding.fit(data.columns, data.typed, rows.count, trained, classes, recipe.features)
     encoded = encoding.encode(NUMPY, data.typed)
-    inner = np.zeros(len(rows), np.int64)
-    if encoding.categories:
-        inner = (stratified_positions(rows.y, group_ids, rng) * INNER_FOLDS).astype(np.int64)
-    fold_targets = FoldTargets(rows.y, rows.weight, rows.count, inner)
+    split, clock = validation.split, data.clock.name if data.clock else None
+    fold_targets = FoldTargets(
+        rows.y,
+        rows.weight,
+        rows.count,
+        inner_folds(data, rng) if encoding.categories else np.zeros(len(rows), np.int64),
+    )
 
     def learn(member: tuple[np.ndarray, np.random.Generator]) -> FittedFeatures:
         return fit_numeric_features(
-            encoding, encoded, fold_targets, np.flatnonzero(member[0]), recipe.features, member[1]
+            encoding, encoded, fold_targets, np.flatnonzero(member[0]), recipe.features, member[1], clock
         )
 
     features = in_threads(learn, zip(split.train, rng.spawn(len(split.train)), strict=True))
@@ -74,15 +76,20 @@ def fit(data: Dataset, split: Split, group_ids: np.ndarray, job: Job, calibrate_
 
     progress("Calibrating")
     held = OutOfFold(data, encoded, split.tune | split.judge, members, recipe)
-    tuning = np.asarray(split.tune.any(0) & (True if calibrate_on is None else calibrate_on))
+    tuning = np.asarray(split.tune.any(0))
     calibration = held.calibrate(tuning, -np.log(balance.emphasis), rng)
+    if clock:  # The rule is for the rows to come, which are most like the latest.
+        tuning = np.asarray(split.judge.any(0))
     tuned = held.scored(tuning, calibration)
+    rows_per_day = data.rows_per_day(tuning)
     costs = (
         None
         if job.task.goal.cost_column is None
         else data.quantity(job.task.goal.cost_column, "the cost of a miss")[tuning]
     )
-    choice = choose_rule(job.task.goal, tuned, data.rare, costs)
+    choice = choose_rule(
+        job.task.goal.as_share(rows_per_day), tuned, data.rare, costs, ensemble=len(members) > 1 and not clock
+    )
     shares = np.bincount(rows.y, rows.weight, classes) / rows.weight.sum()
     members_of = (members, recipe.activation, recipe.loss.gamma, calibration)
     blend = _blend(*members_of, data, encoded, split, features, rng) if len(members) > 1 else None
@@ -100,9 +107,15 @@ def fit(data: Dataset, split: Split, group_ids: np.ndarray, job: Job, calibrate_
     scored = tuned if np.array_equal(judging, tuning) else held.scored(judging, calibration)
     judged, stored = np.flatnonzero(judging), tuned.thinned(max(2_000, STORED_CELLS // classes))[1]
     decision = Decision(
-        data.labels, data.rare, shares.tolist(), choice.rule, stored, _pooled_costs(data, scored, judged, job)
+        data.labels,
+        data.rare,
+        shares.tolist(),
+        choice.rule,
+        stored,
+        _pooled_costs(data, scored, judged, job),
+        rows_per_day,
     )
-    return Fitted(scorer, decision, split, judged, scored, run.history, run.best_epoch, choice.shortfall, exercise)
+    return Fitted(scorer, decision, validation, judged, scored, run.history, run.best_epoch, choice.shortfall, exercise)
 
 
 def _pooled_costs(data: Dataset, scored: Scored, judged: np.ndarray, job: Job) -> PooledCosts:

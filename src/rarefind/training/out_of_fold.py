@@ -33,6 +33,7 @@ class OutOfFold:
         ]
         self._rows, self._row, self._gamma = data.rows, np.concatenate(own), recipe.loss.gamma
         self._logits = np.concatenate([np.zeros((0, len(data.labels.values))), *in_threads(logits, spans)])
+        self._data = data
         self._times_held = holds.sum(0, np.int16)
 
     def calibrate(self, wanted: np.ndarray, start: np.ndarray, rng: np.random.Generator) -> Calibration:
@@ -49,7 +50,7 @@ class OutOfFold:
         pairs = wanted[self._row]
         logits = self._logits[pairs]
         each = calibration(np, undo_focus(np, logits, self._gamma)) if calibration else np.exp(log_softmax(np, logits))
-        kept, rows = np.flatnonzero(wanted), self._rows
+        kept = np.flatnonzero(wanted)
         place = np.searchsorted(kept, self._row[pairs])
         sums = np.stack([np.bincount(place, column, len(kept)) for column in each.T], axis=1)
-        return Scored(rows.y[kept], sums / self._times_held[kept, None], rows.weight[kept], rows.count[kept])
+        return self._data.scored(kept, sums / self._times_held[kept, None])

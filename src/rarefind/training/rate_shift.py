@@ -1,23 +1,22 @@
 """A second opinion from a split by time, when the class rate shifts and no --time was given."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from rarefind.arrays import balanced, priority_sample
 from rarefind.checks.rate_shift import rate_shift, sorted_by_label
-from rarefind.errors import RarefindError
 from rarefind.goal import Goal
 from rarefind.metrics.intervals import intervals_of
 from rarefind.metrics.scores import Outcomes, compute_metrics
 from rarefind.notes import Note
 from rarefind.results.check import Check
 from rarefind.results.training import TimeFigure
-from rarefind.sampling.splits import Split, time_split
+from rarefind.sampling.splits import Split, stretches
 from rarefind.training.dataset import Dataset
 from rarefind.training.fit import fit
 from rarefind.training.job import Job
+from rarefind.training.validation import plan_validation
 
 # Enough rows for an epoch of the longest kind, so that the program compiled for the folds is used again.
 TRAINING_ROWS = 21_000  # twice as many with text
@@ -39,37 +38,36 @@ def check_shift(data: Dataset, job: Job, epochs: int) -> tuple[TimeFigure | None
         return None, []
     *_, name, shift = max(found, key=lambda one: one[:2])
     figure = None
-    # A recipe that passes over every row would need another whole run for a figure that compares with its own.
-    if job.recipe.steps_per_epoch != "all":
-        group_ids = data.group_ids(job.task.group)
-        with suppress(RarefindError):  # A period lacks a class.
-            split = time_split(orders[name], rows.y, rows.weight, group_ids, name or "row order")
-            figure = _quick_figure(data, split, group_ids, job, name, epochs)
+    # A recipe that never looks for a time is meant to be quick, and to reproduce a shuffled result.
+    if job.recipe.split.find_time:
+        latest = stretches(orders[name], rows.weight, np.array([0.8])) == 1
+        earlier = ~latest & ~np.isin(data.group_ids, data.group_ids[latest])
+        if all(len(np.unique(rows.y[period])) > 1 for period in (earlier, latest)):
+            figure = _quick_figure(data, earlier, latest, job, name, epochs)
     rates = {"label": data.labels.values[shift.label], "lowest": shift.lowest, "highest": shift.highest}
     message = Note("rate-shift-by-row", **rates) if name is None else Note("rate-shift", column=name, **rates)
     return figure, [Check("rate-shift", name, message)]
 
 
 def _quick_figure(
-    data: Dataset, split: Split, group_ids: np.ndarray, job: Job, column: str | None, epochs: int
+    data: Dataset, earlier: np.ndarray, latest: np.ndarray, job: Job, column: str | None, epochs: int
 ) -> TimeFigure | None:
     """One network, on the earliest four fifths: as many rows as a fold's network has, and tuned as it is."""
     rows, rng = data.rows, np.random.default_rng(job.seed)
-    earlier, latest = split.train[0] | split.tune[0], split.judge[0]
     has_text = any(column.kind == "text" for column in data.columns)
-    kept, weight = np.zeros(len(rows), bool), rows.weight.copy()
+    stands_for = np.zeros(len(rows))
     for period, most in ((earlier, TRAINING_ROWS * (1 + has_text)), (latest, JUDGED_ROWS)):
-        picked, stands_for = priority_sample(rng, balanced(rows.y[period], rows.count[period]), most)
-        picked = np.flatnonzero(period)[picked]
-        kept[picked], weight[picked] = True, weight[picked] * stands_for
+        picked, factor = priority_sample(rng, balanced(rows.y[period], rows.count[period]), most)
+        stands_for[np.flatnonzero(period)[picked]] = factor
     inputs = data.without({column: Note("column-time")}) if column and len(data.typed) > 1 else data
-    part = replace(inputs, rows=replace(rows, weight=weight).where(kept), typed=inputs.typed.take(np.flatnonzero(kept)))
-    _, first, tie = np.unique(group_ids[kept], return_index=True, return_inverse=True)
-    held = latest[kept][None]
+    kept = np.flatnonzero(stands_for)
+    part, held = inputs.take(kept, stands_for[kept]), latest[kept][None]
     # One network settles sooner than the folds' patience suggests, and this is only a second opinion.
     recipe = job.recipe.with_settings({"epochs": max(min(epochs, FEWEST_EPOCHS), epochs // 2)})
     quick = replace(job, recipe=recipe, task=replace(job.task, goal=Goal("argmax")))
-    scored = fit(part, Split(~held, held, held, split.method), first[tie], quick).scored
+    scored = fit(
+        part, replace(plan_validation(part, quick), split=Split(~held, held, held, Note("hold-out"))), quick
+    ).scored
     outcomes = Outcomes.of(scored, scored.probabilities.argmax(1))
     metrics = compute_metrics(scored, outcomes, data.rare)
     if metrics.ap is None:

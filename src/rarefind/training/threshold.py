@@ -20,7 +20,13 @@ def with_goal(model: Model, goal: Goal) -> Model:
         goal = replace(goal, miss=_cost_column(model, goal.cost_column))
     scored = decision.held_out
     miss_costs = decision.costs.at(goal.cost_column, scored.probabilities[:, decision.rare[0]])
-    choice = choose_rule(goal, scored, decision.rare, miss_costs)
+    choice = choose_rule(
+        goal.as_share(decision.rows_per_day),
+        scored,
+        decision.rare,
+        miss_costs,
+        ensemble=len(model.scorer.members) > 1 and not model.task.time,
+    )
     decision = replace(decision, rule=choice.rule)
     result = _with_ranking_of(before, performance_of(decision, goal, scored, choice.shortfall))
     checks = [check for check in before.checks if check.code != "goal-not-met"]

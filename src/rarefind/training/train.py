@@ -1,35 +1,43 @@
 """Training, from a table to a model and its summary."""
 
+import json
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import metadata
-from pathlib import PurePath
+from pathlib import Path, PurePath
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from rarefind.checks.duplicates import conflicting_labels, fingerprints
 from rarefind.checks.figures import overfitting
-from rarefind.decide.choose import check_goal
 from rarefind.drift.profile import profile_of
 from rarefind.evaluation.figures import confident_mistakes, performance_of
 from rarefind.explain.importance import column_importance, top_words
 from rarefind.explain.reasons import typical_values
+from rarefind.io.digest import hash_of
 from rarefind.io.table import Table
 from rarefind.model.model import Model, Provenance, Reference
 from rarefind.notes import Note
 from rarefind.parallel import one_blas_thread
 from rarefind.progress import progress
+from rarefind.recipe import load_recipe
 from rarefind.results.check import Check
 from rarefind.results.training import Training
-from rarefind.sampling.splits import random_split, time_split
-from rarefind.training.dataset import Dataset, prepare
+from rarefind.sampling.event_time import spell_moment
+from rarefind.task import Task
+from rarefind.training.dataset import Dataset
 from rarefind.training.fit import Fitted, fit
 from rarefind.training.held_out import held_out_scores
 from rarefind.training.job import Job
-from rarefind.training.leaks import drop_leaks, point_out_strength
+from rarefind.training.leaks import point_out_strength
+from rarefind.training.new_values import new_value_figures
+from rarefind.training.prepare import prepare
 from rarefind.training.rate_shift import check_shift
+from rarefind.training.validation import plan_validation
 
 
 @dataclass(frozen=True)
@@ -39,33 +47,25 @@ class Trained:
 
 
 def train(table: Table, job: Job) -> Trained:
-    job = job.spelled_as_in(table)
-    data, leaks = drop_leaks(prepare(table, job), job)
-    task = replace(job.task, positive=data.labels.values[data.rare[0]] if len(data.labels.values) == 2 else None)
-    check_goal(task.goal, len(data.labels.values))
-    if task.goal.cost_column:
-        data.quantity(task.goal.cost_column, "the cost of a miss")  # A bad column should fail before the training.
-    fitted = fit_dataset(data, job)
+    table, job = job.applied_to(table)
+    data, leaks = prepare(table, job)
+    positive = data.labels.values[data.rare[0]] if len(data.labels.values) == 2 else None
+    task = replace(job.task, positive=positive, time=data.clock.name if data.clock else job.task.time)
+    job = replace(job, task=task)
+    hasher = ThreadPoolExecutor(1)
+    data_hash = hasher.submit(hash_of, table)
+    hasher.shutdown(wait=False)
+    fitted = fit(data, plan_validation(data, job), job)
 
     progress("Checking")
     with one_blas_thread():
         reference = _reference(data, fitted)
         report = _report(table, data, fitted, reference.importance, job, leaks)
-    provenance = Provenance(metadata.version("rarefind"), job.recipe.to_settings(), job.seed, report)
+    provenance = Provenance(
+        report.version, job.recipe.to_settings(), job.seed, replace(report, data_hash=data_hash.result())
+    )
     model = Model(task, fitted.scorer, fitted.decision, reference, provenance)
     return Trained(model, partial(held_out_scores, model, table, data, fitted))
-
-
-def fit_dataset(data: Dataset, job: Job) -> Fitted:
-    """One seed gives every recipe with the same split the same rows."""
-    rows, time, group_ids = data.rows, job.task.time, data.group_ids(job.task.group)
-    split = random_split(job.recipe.split, rows.y, group_ids, np.random.default_rng([job.seed, 1]))
-    if time is None:
-        return fit(data, split, group_ids, job)
-    by_time = time_split(data.quantity(time, "the time"), rows.y, rows.weight, group_ids, time)
-    # The refit is calibrated to the recent rows. Its rule stays the one that was tested on a later period.
-    refit = fit(data, split, group_ids, job, calibrate_on=~by_time.train[0])
-    return replace(fit(data, by_time, group_ids, job), scorer=refit.scorer)
 
 
 def _reference(data: Dataset, fitted: Fitted) -> Reference:
@@ -99,19 +99,35 @@ def _report(
         rows=int(data.census.rows.sum()),
         classes=dict(zip(decision.names, data.census.rows.tolist(), strict=True)),
         mistakes=confident_mistakes(decision, fitted.scored, table.row_numbers(data.rows.position[fitted.judged])),
-        notes=data.notes,
+        notes=[*data.notes, *fitted.validation.notes],
         columns={column.name: column.kind for column in data.columns},
         reasons={column.name: column.reason for column in data.columns if column.reason},
         importance=importance,
         words=top_words(fitted.scorer, decision, sample.typed, sample.rows.y, importance),
         recipe=Note.of(job.recipe.about),
         seed=job.seed,
-        method=fitted.split.method,
-        time=task.time,
+        method=fitted.validation.split.method,
+        time=task.time or None,
         group=task.group,
         history=fitted.history,
         best_epoch=fitted.best_epoch,
         overfitting=overfitting(fitted.history, fitted.best_epoch, job.recipe.epochs),
         time_split=time_figure,
         exercise=fitted.exercise,
+        new_values=new_value_figures(data, fitted, importance, task.group),
+        version=metadata.version("rarefind"),
+        options=_options(job),
+        dates=(spell_moment(data.clock, np.nanmin(data.time)), spell_moment(data.clock, np.nanmax(data.time)))
+        if data.clock
+        else None,
     )
+
+
+def _options(job: Job) -> dict[str, Any]:
+    """What was not left at its default, as JSON holds it."""
+    given = vars(job.task) | {"goal": str(job.task.goal), "as_of": job.as_of} | job.recipe.to_settings()
+    default = vars(Task("")) | load_recipe().to_settings() | {"goal": "f1", "as_of": None, "about": job.recipe.about}
+    options = {key: value for key, value in given.items() if value != default[key]}
+    if Path(encoder := job.recipe.features.encoder).is_absolute():
+        options["features.encoder"] = Path(encoder).name
+    return json.loads(json.dumps(options))

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from itertools import count, product
+from pathlib import PurePath
 from typing import Any
 
 from rarefind.errors import RarefindError
@@ -18,7 +19,7 @@ def variants(
     recipes: dict[str, Recipe] = {}
     for source, *values in product(sources or ["default"], *varied.values()):
         changes = dict(zip(varied, values, strict=True))
-        words = [str(source)] if len(sources) > 1 or not changes else []
+        words = [PurePath(str(source)).name] if len(sources) > 1 or not changes else []
         name = " ".join(words + [f"{key}={_spelled(value)}" for key, value in changes.items()])
         free = next(one for n in count(1) if (one := name if n == 1 else f"{name} ({n})") not in recipes)
         recipes[free] = load_recipe(source, effort).with_settings({**settings, **changes})

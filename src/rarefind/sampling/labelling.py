@@ -1,0 +1,186 @@
+"""Labels that come apart from their rows: in a file of their own, or as blanks that stand for a class."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rarefind.columns.cells import as_strings, categories, category_of, fold
+from rarefind.columns.inference import infer_columns
+from rarefind.errors import RarefindError
+from rarefind.io.part import Part
+from rarefind.io.scan import scan
+from rarefind.io.table import Table
+from rarefind.notes import Note
+from rarefind.sampling.rows import compact
+from rarefind.task import Task
+
+ROW, LABEL = "row", "label"
+# Working columns, under names that no user's column has.
+KEY, POSITION, FOLDED = " key", " position", " label"
+
+
+def with_labels(table: Table, task: Task, labels: Table | None, is_history: bool = False) -> Table:
+    """The table with the target as an ordinary column. In a bare list of ids, the listed rows are the rare ones."""
+    if labels is None:
+        if task.blank_is is None or not table.has(task.target):
+            return table
+        return _relabelled(table, table.find(task.target), task.blank_is, None)
+    key, listed, is_bare = _read_labels(table, task, labels)
+    if is_history and key is None:  # Row numbers count the rows of DATA.
+        return with_labels(table, task, None)
+    matches = _match(table, key, listed)
+    if is_bare:
+        rare = 1 if task.positive is None else task.positive
+        common = 0 if str(rare) == "1" else f"not {rare}"
+        matches = matches.with_columns(pl.lit(str(rare)).alias(task.target))
+    blank_is = common if is_bare and task.blank_is is None else task.blank_is
+    joined = _relabelled(table, task.target, blank_is, matches.drop(KEY))
+    matched = matches[KEY].n_unique()
+    joined.reading.add(
+        Note("labels-matched", matched=matched, count=listed.height, share=matched / listed.height, column=key or ROW)
+    )
+    return joined
+
+
+def check_matched(table: Table) -> None:
+    if (note := table.reading.notes.get("labels-matched")) and not note.values["matched"]:
+        raise RarefindError(f"None of the labels' values of {note.values['column']!r} is in {table.name}.")
+
+
+def _read_labels(table: Table, task: Task, labels: Table) -> tuple[str | None, pl.DataFrame, bool]:
+    """The table's key column (None for row numbers), each listed key with its cells, and whether it is a bare list."""
+    key, source = _key_columns(table, task, labels)
+    label = next((labels.find(name) for name in (task.target, LABEL) if labels.has(name)), None)
+    sources = {KEY: source, task.target: label}
+    if task.label_time and labels.has(task.label_time):
+        sources[task.label_time] = labels.find(task.label_time)
+    if not (batches := list(labels.batches())):
+        raise RarefindError(f"{labels.name} has no rows.")
+    raw = pl.concat(batches, how="vertical_relaxed")
+    if label is None and (
+        spare := [name for name in raw.columns if name not in sources.values() and not table.has(name)]
+    ):
+        # Reading a list of verdicts as a list of rare rows would mislabel all its common ones.
+        for name in spare:
+            if categories(raw[name]).n_unique() == 2:
+                raise RarefindError(
+                    f"{labels.name} has no column {task.target!r} or 'label'. If {name!r} holds the labels, rename "
+                    "it. If every listed row is rare, remove it."
+                )
+    listed = pl.DataFrame({name: raw[column] for name, column in sources.items() if column})
+    listed = listed.with_columns(categories(listed[KEY]))
+    if key and source != key and not table.has(source) and re.search(r"\d", source) and listed.width == 1:  # No header.
+        listed = pl.concat([pl.DataFrame({KEY: [category_of(source)]}), listed])
+    listed = listed.filter(listed[KEY] != "")
+    if label:
+        verdicts = listed.with_columns(categories(listed[task.target]).alias(FOLDED)).filter(pl.col(FOLDED) != "")
+        keys = verdicts.unique([KEY, FOLDED], maintain_order=True)[KEY]
+        if len(clashes := keys.filter(keys.is_duplicated())):
+            raise RarefindError(f"{labels.name} gives {source} {clashes[0]!r} different labels. Keep one for each.")
+        listed = verdicts.drop(FOLDED)
+    if listed.is_empty():
+        raise RarefindError(f"{labels.name} has no labels: every cell is blank.")
+    return key, listed.unique(KEY, keep="first", maintain_order=True), label is None
+
+
+def _key_columns(table: Table, task: Task, labels: Table) -> tuple[str | None, str]:
+    """The column to join by, in the table and among the labels. An id outlives a new order of the rows."""
+    shared = [name for name in table.columns if labels.has(name) and fold(name) not in (fold(task.target), LABEL)]
+    if task.id:
+        ids = [table.find(task.id)]
+    else:
+        head = next(table.batches(), pl.DataFrame()).head(20_000)
+        ids = [
+            column.name for column in infer_columns(head, np.zeros(head.height, int), alone=False) if column.identifier
+        ]
+    if named := [name for name in ids if name in shared]:
+        return named[0], labels.find(named[0])
+    if labels.has(ROW):
+        return None, labels.find(ROW)
+    others = [
+        name for name in labels.columns if fold(name) not in map(fold, (task.target, LABEL, task.label_time or ""))
+    ]
+    if len(shared) == 1 and not task.id:
+        return shared[0], labels.find(shared[0])
+    if len(ids) == len(others) == 1:
+        return ids[0], others[0]
+    raise RarefindError(
+        f"Cannot tell which rows of {table.name} the labels in {labels.name} belong to. Give both an id column of the "
+        "same name, and name it with --id, or give the labels a column 'row'."
+    )
+
+
+def _match(table: Table, key: str | None, listed: pl.DataFrame) -> pl.DataFrame:
+    """The listed cells beside the position of each row that they belong to, in order."""
+    found = list(scan(table, partial(_listed_rows, key, listed[KEY])))
+    if key is None:
+        numbers = listed[KEY].cast(pl.Int64, strict=False).fill_null(0).to_numpy()
+        positions = table.position_of(numbers)
+        exists = (positions >= 0) & (positions < table.rows) & (table.row_numbers(positions) == numbers)
+        return listed.with_columns(pl.Series(POSITION, positions)).filter(exists).sort(POSITION)
+    offsets = [piece.offset for piece in table.pieces()]
+    rows = pl.concat(rows.with_columns(pl.col(POSITION) + offsets[number]) for number, rows in found)
+    return rows.join(listed, on=KEY).sort(POSITION)
+
+
+def _listed_rows(key: str | None, keys: pl.Series, piece: Table) -> Iterator[tuple[int, pl.DataFrame]]:
+    start = 0
+    for batch in piece.batches([key] if key else []):
+        if key:
+            rows = (
+                categories(batch[key])
+                .to_frame(KEY)
+                .with_columns(pl.Series(POSITION, np.arange(start, start + batch.height)))
+            )
+            yield piece.number, compact(rows.filter(rows[KEY].is_in(keys.implode())))
+        start += batch.height
+
+
+def _relabelled(table: Table, target: str, blank_is: Any, matches: pl.DataFrame | None) -> Table:
+    def own(piece: Table) -> pl.DataFrame | None:
+        if matches is None:
+            return None
+        shifted = matches.with_columns(pl.col(POSITION) - piece.offset)
+        return shifted.filter(pl.col(POSITION).is_between(0, piece.parts[0].reading.rows - 1))
+
+    relabelled = Table(
+        table.name, [_LabelledPart(piece.parts[0], target, blank_is, own(piece)) for piece in table.pieces()]
+    )
+    relabelled.reading.notes |= table.reading.notes
+    return relabelled
+
+
+class _LabelledPart(Part):
+    def __init__(self, part: Part, target: str, blank_is: Any, matches: pl.DataFrame | None) -> None:
+        joined = {} if matches is None else matches.drop(POSITION).schema
+        own = {
+            name: dtype
+            for name, dtype in zip(part.columns, part.dtypes, strict=True)
+            if fold(name) not in map(fold, joined)
+        }
+        dtypes = own | dict(joined) | {target if joined else part.find(target): pl.String()}
+        super().__init__(part.name, list(dtypes), part.named, list(dtypes.values()))
+        self.part, self.reading = part, part.reading
+        if hasattr(part, "source"):
+            self.source = part.source
+        self._target, self._blank_is, self._matches, self._joined = self.find(target), blank_is, matches, list(joined)
+
+    def _read(self, columns: list[str]) -> Iterator[pl.DataFrame]:
+        self.part.reading, start = self.reading, 0
+        for batch in self.part.batches([name for name in columns if name not in self._joined]):
+            if self._matches is not None:
+                positions = pl.DataFrame({POSITION: np.arange(start, start + batch.height)})
+                batch = positions.join(self._matches, POSITION, "left", maintain_order="left").hstack(
+                    batch.get_columns()
+                )
+            if self._target in columns:
+                labels = as_strings(batch[self._target])
+                if self._blank_is is not None:
+                    labels = labels.set(categories(labels) == "", str(self._blank_is))
+                batch = batch.with_columns(labels)
+            start += batch.height
+            yield batch
