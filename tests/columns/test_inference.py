@@ -49,6 +49,37 @@ CASES = {
     "references": ("identifier", lambda rng: [f"C{number}" for number in rng.integers(0, 10**9, N)]),
     "counter": ("identifier", lambda rng: np.arange(0, 3 * N, 3)),
     "shuffled counter": ("identifier", lambda rng: rng.permutation(N)),
+    "counter with a slip": ("identifier", lambda rng: np.r_[np.arange(0, 3 * N, 3), 7, -1]),
+    "counter with a fraction": ("identifier", lambda rng: np.r_[np.arange(N + 1), 0.5]),
+    "sorted sparse ids": ("identifier", lambda rng: 5_000_000 + rng.integers(1, 300, N).cumsum()),
+    "ids in blocks": ("identifier", lambda rng: rng.choice([4e8, 4.6e8, 5.1e8], N) + rng.integers(0, 10**7, N)),
+    "ids like nanoseconds": ("identifier", lambda rng: rng.integers(13 * 10**17, 14 * 10**17, N).astype(str)),
+    "sorted amounts": ("number", lambda rng: np.sort(rng.choice(900_000, 400, replace=False))),
+    "sorted long tail": ("number", lambda rng: np.sort(rng.lognormal(14, 1, N).round())[::-1]),
+    "nine-digit measurements": ("number", lambda rng: rng.normal(5e8, 5e7, N).round()),
+    "huge amounts": ("number", lambda rng: rng.lognormal(28, 2, N).round()),
+    "one leading zero": ("number", lambda rng: ["07", *map(str, rng.integers(18, 90, N - 1))]),
+    "ages or refused": (
+        "number",
+        lambda rng: np.where(rng.random(N) < 0.04, "refused", rng.integers(18, 90, N).astype(str)),
+    ),
+    "amounts or words": ("number", lambda rng: ["pending", "void"] * 50 + [f"{v:.2f}" for v in 90 * rng.random(N)]),
+    "codes, some with letters": ("category", lambda rng: ["V45"] * 160 + [*map(str, rng.integers(400, 700, N))]),
+    "codes, some words": ("category", lambda rng: ["XX", "other"] * 80 + [*map(str, rng.integers(400, 450, N))]),
+    "long patient numbers": ("category", lambda rng: rng.choice(rng.lognormal(31, 2, N // 3).round(), N)),
+    "rooms": ("category", lambda rng: [f"#{room}" for room in rng.integers(1, 40, N)]),
+    "prose as a category": (
+        "text",
+        lambda rng: pl.Series(phrases(rng, ["the", "bag", "was", "lost"], " "), dtype=pl.Categorical),
+    ),
+    "digits as a category": (
+        "category",
+        lambda rng: pl.Series(rng.integers(1, 40, N).astype(str)).cast(pl.Categorical),
+    ),
+    "compact dates and a zero": ("date", lambda rng: np.r_[0, 20240100 + rng.integers(1, 29, N - 1)]),
+    "epoch microseconds": ("date", lambda rng: 17 * 10**14 + rng.integers(0, 10**13, N)),
+    "epoch microseconds in text": ("date", lambda rng: (17 * 10**14 + rng.integers(0, 10**13, N)).astype(str)),
+    "epoch nanoseconds": ("date", lambda rng: (17 * 10**14 + rng.integers(0, 10**13, N)) * 1000),
     "random ids": ("identifier", lambda rng: rng.integers(0, 10**9, N)),
 }
 
@@ -69,8 +100,29 @@ def test_dense_integers_are_codes_only_if_their_frequencies_ignore_their_order()
     assert column_of(rng.choice(500, 5 * N, p=shares)).kind == "number"
 
 
+def test_counts_stay_numbers_when_rows_are_copied():
+    rng = np.random.default_rng(0)
+    lines = rng.lognormal(3, 1, 1_500)
+    counts = pl.DataFrame({f"count {size}": rng.poisson(size * lines) for size in (0.3, 0.5, 1, 2, 3, 5)})
+    copied = counts[np.repeat(np.arange(1_500), np.minimum(rng.zipf(1.7, 1_500), 300))].with_row_index("id")
+    assert [column.kind for column in infer_columns(copied, np.zeros(len(copied), int))] == ["ignored"] + 6 * ["number"]
+
+
+def test_kinds_do_not_depend_on_the_labels():
+    values = np.random.default_rng(0).integers(0, 60, N)
+    assert {column_of(values, y) for y in (values % 7 == 0, values > 50, values < 0)} == {column_of(values)}
+
+
+def test_the_ids_of_public_logs_are_no_numbers(shared):
+    ids = {"handbook": ["CUSTOMER_ID", "TERMINAL_ID"], "no_shows": ["PatientId"], "talkingdata": ["ip", "app", "os"]}
+    for name, columns in ids.items():
+        frame = pl.read_parquet(shared / f"events/{name}.parquet", columns=columns)
+        assert {column.kind for column in infer_columns(frame, np.zeros(len(frame), int))} == {"category"}, name
+
+
 def test_digits_stored_as_text_beside_typed_columns_are_codes():
     assert [column_of(["1200", "3400"] * 9, typed=typed).kind for typed in (True, False)] == ["category", "number"]
+    assert column_of(["1200", "3400"] * 9 + ["-", "1200"], typed=True).kind == "number"
 
 
 def test_a_lone_column_is_an_input():

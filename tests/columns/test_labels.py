@@ -36,6 +36,12 @@ def test_numbered_classes_are_integers_and_blanks_are_no_class(cells):
     assert (repr(labels.values), rows) == ("(2, 10)", [10, 2, None, None, None])
 
 
+def test_a_final_period_makes_no_new_class():
+    labels, rows, _ = read([">50K", "<=50K", ">50K", "<=50K"], [">50K.", "<=50K."])
+    assert labels.values == ("<=50K", ">50K") and rows[-2:] == [">50K", "<=50K"]
+    assert labels.codes(pl.Series([">50K.", "n.a."])).tolist() == [1, -1]
+
+
 def test_words_that_could_be_classes_are_kept():
     labels, _, notes = read(["None", "mild", "NA", "NULL"])
     assert labels.values == ("NA", "None", "mild")

@@ -1,4 +1,5 @@
 from collections import Counter
+from contextlib import suppress
 from datetime import UTC, date, datetime
 
 import numpy as np
@@ -106,6 +107,7 @@ def test_evidence_late_in_a_file_settles_its_first_rows(tmp_path, monkeypatch):
             "%d-%b-%y",
             "%a, %d %b %Y",
             "%B %d, %Y",
+            "%d%b%Y",
         ]
     ),
     time=st.sampled_from([" %H:%M", "T%H:%M:00Z", " %I:%M %p", " %H:%M:00.000 +0000"]),
@@ -128,10 +130,60 @@ def test_random_dates_read_back(moments, day, time):
         45352,
         20240301,
     ]
-    + [1709251200, "1709251200000"],
+    + [1709251200, "1709251200000", 1709251200 * 10**6, 1709251200 * 10**9, 202403010000, 20240301000000]
+    + ["2024-02-29 16:00 PST", "2024-02-29 8:00 PM EDT", "2024-03-01 09:00:00 UTC+9", "2024-03-01 00:00 WAT"]
+    + ["01MAR2024:00:00:00", "01MAR24", "01-MAR-24 12.00.00.000000 AM", "2024-03-01-00.00.00", "20240301T000000Z"]
+    + ["20240301T0000", "12:00 AM March 1, 2024", "00:00 1 Mar 2024", "Fri Mar  1 01:00:00 CET 2024"]
+    + ["Fri Mar 01 2024 09:00:00 GMT+0900 (Japan Standard Time)", "2024-03-01T01:00+01:00[Europe/Paris]"]
+    + ["2024-03-01 00:00:00,000", "2024-02-29 19:00:00 -0500 EST", "1 Mar. 2024", "2024년 3월 1일", "1. 3. 2024"],
 )
 def test_other_spellings_of_one_day(cell):
     assert read([cell], DATE) == [seconds(2024, 3, 1)]
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    {
+        "03:10:00": 11_400, "3:10": 11_400, "3:10 PM": 54_600, "12:00:30.5 am": 30.5, "27:10:00": 97_800,
+        "1 day, 3:10:00": 97_800, "1 days 03:10:00": 97_800, "-1 day, 23:00:00": -3_600, "-01:00:00": -3_600,
+        "PT3H10M": 11_400, "P1DT3H10M0.5S": 97_800.5, "3h 10m": 11_400, "2 hours, 5 min": 7_500, "90": 90,
+    }.items(),
+)  # fmt: skip
+def test_times_of_day_and_lengths_of_time_are_seconds(cell, value):
+    assert inferred_and_read([cell, *["01:00:00", "02:30:00"] * 9])[0] == value
+
+
+@pytest.mark.parametrize("symbol", ["Â£", "Ł", "\ufffd", "?", "₹", "¤ ", "｣", "Rs. ", "R", "RM"])
+def test_amounts_with_one_symbol_in_front_are_numbers(symbol):
+    amounts = np.random.default_rng(0).lognormal(6, 1, 60).round(2 if symbol[0] == "R" else 0)
+    cells = [f"{symbol}{amount:,.{2 if symbol[0] == 'R' else 0}f}" for amount in amounts]
+    np.testing.assert_allclose(inferred_and_read([*cells, f"-{symbol}5", "ask"]), [*amounts, -5, np.nan])
+
+
+@pytest.mark.parametrize("value", [True, "true", float("inf"), "Infinity", "-inf", "1e999", "9" * 400, 10**400])
+def test_what_is_no_amount_is_refused_in_a_row(value):
+    [column] = infer_columns(pl.DataFrame({"v": [2.5, 3.0]}), np.arange(2))
+    with pytest.raises(RarefindError, match="'v' takes a number"):
+        parse_row({"v": value}, [column])
+
+
+PIECES = [*"0123456789.,:-+/ ()%$eTZ'年\0٣", "2024", "31", "000", "Jan", "pm", "EST", "days", "h", "inf", "9" * 30]
+FUZZED = [
+    *(NUMBER, DATE, Column("v", "date", day_first=True, zone="Europe/Berlin"), Column("v", "number", boolean=True)),
+    *(Column("v", "number", time_form=form) for form in ("duration", "spreadsheet")),
+    Column("v", "number", decimal=",", thousands=".", unit="(*"),
+]
+
+
+@pytest.mark.filterwarnings("error")
+@given(st.lists(st.lists(st.sampled_from(PIECES), max_size=9).map("".join) | st.text(max_size=9), min_size=1))
+def test_any_cells_are_read_or_refused_with_a_message(cells):
+    frame = pl.DataFrame({"v": cells})
+    for column in [*FUZZED, *infer_columns(frame, np.zeros(len(cells), int))]:
+        with suppress(RarefindError):
+            assert all(len(values) == len(cells) for values in parse(frame, [column]).values())
+        with suppress(RarefindError):
+            parse_row({"v": cells[0]}, [column])
 
 
 def test_an_unclear_date_follows_training_or_is_refused():
@@ -143,6 +195,7 @@ def test_an_unclear_date_follows_training_or_is_refused():
 def test_categories_agree_across_types_and_keep_their_zeros():
     for cells in ([12, None], [12.0, np.nan], [" 12", "NULL"], ["12.0", ""]):
         assert read(cells, CATEGORY).to_list() == ["12", ""]
+    assert read(["2.345e0", "2.345"], CATEGORY).to_list() == ["2.345"] * 2
     assert read(["00420", "420", "Ａ17 ", "NA"], CATEGORY).to_list() == ["00420", "420", "a17", "na"]
 
 
@@ -150,7 +203,7 @@ def test_categories_agree_across_types_and_keep_their_zeros():
     ("column", "values"),
     [
         (NUMBER, [3, 2.5, True, None, "$1,200.5", ""]),
-        (CATEGORY, [12, 12.0, 0.5, True, None, np.nan, " Straße", "e\u0301"]),
+        (CATEGORY, [12, 12.0, 0.5, 1e-7, datetime(2024, 1, 31), True, None, np.nan, " Straße", "e\u0301"]),
         (TEXT, [" two\r\nlines ", None, 7, "e\u0301"]),
         (DATE, ["2024-01-31", datetime(2024, 1, 31, 8), date(2024, 1, 31), None]),
     ],

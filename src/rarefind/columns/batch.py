@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from rarefind.columns.cells import unnamed
+
 
 class Batch(dict[str, Any]):
     """Column name to values. Numbers and dates are float64 arrays with NaN for missing; categories and texts are
@@ -23,4 +25,4 @@ class Batch(dict[str, Any]):
 
     @classmethod
     def from_frame(cls, frame: pl.DataFrame) -> "Batch":
-        return cls({cells.name: cells if cells.dtype == pl.String else cells.to_numpy() for cells in frame})
+        return cls({cells.name: unnamed(cells) if cells.dtype == pl.String else cells.to_numpy() for cells in frame})

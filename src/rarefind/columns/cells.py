@@ -15,8 +15,10 @@ NULL_MARKS = frozenset(
 # These are blank among numbers or dates, but elsewhere may be meant: NA is Namibia, and "none" is an answer.
 MISSING_MARKS = NULL_MARKS | {"na", "n/a", "n.a.", "none", "nil", "missing", "unknown", "?", "-", "--", "–", "—", "."}
 
+SAMPLE_CELLS = 2_000
 _PADDING = " \t\r\n\x00\ufeff\u200b"
 WHOLE_WITH_POINT = re.compile(r"(-?\d+)(?:\.0+|,00?)")
+TYPED_FRACTION = re.compile(r"(-?\d+\.\d+)e0")  # How readers spell a typed number that stands among strings.
 
 
 def trim(text: str) -> str:
@@ -33,14 +35,19 @@ def spelling(value: object) -> str:
     if isinstance(value, float):
         value = int(value) if math.isfinite(value) and value.is_integer() else value
     text = fold(str(value))
-    if text.endswith("0") and (whole := WHOLE_WITH_POINT.fullmatch(text)):
-        return whole[1]
+    if text.endswith("0") and (number := WHOLE_WITH_POINT.fullmatch(text) or TYPED_FRACTION.fullmatch(text)):
+        return number[1]
     return text
 
 
 def category_of(value: object) -> str:
     text = "" if value is None else spelling(value)
     return "" if text in NULL_MARKS else text
+
+
+def unnamed(cells: pl.Series) -> pl.Series:
+    """Most methods of a series look it up by name, and fail on one such as ^amount$, which they take for a pattern."""
+    return cells.alias("")
 
 
 def as_strings(cells: pl.Series) -> pl.Series:
@@ -51,7 +58,7 @@ def as_strings(cells: pl.Series) -> pl.Series:
 
 def distinct(cells: pl.Series) -> tuple[pl.Series, np.ndarray]:
     """The distinct values as strings ("" for null) in order of appearance, and each cell's place among them."""
-    strings = as_strings(cells).fill_null("")
+    strings = as_strings(unnamed(cells)).fill_null("")
     values = strings.unique(maintain_order=True)
     return values, strings.cast(pl.Enum(values)).to_physical().to_numpy()
 
@@ -62,9 +69,21 @@ def floats(cells: pl.Series) -> np.ndarray:
 
 def categories(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_integer():
-        return cells.cast(pl.String).fill_null("")
+        return unnamed(cells).cast(pl.String).fill_null("").alias(cells.name)
     values, places = distinct(cells)
     return pl.Series(cells.name, map(category_of, values.to_list()), pl.String).gather(places)
+
+
+def sample_of(cells: pl.Series) -> pl.Series:
+    """Filled cells enough to tell how a column is written."""
+    present = unnamed(cells).drop_nulls()
+    # At random, because an even stride could fall in step with rows that repeat in a cycle.
+    return present.sample(SAMPLE_CELLS, seed=0) if len(present) > SAMPLE_CELLS else present
+
+
+def mostly(holds: pl.Series | np.ndarray) -> bool:
+    """Whether it holds for nine cells in ten. The rest are taken for slips."""
+    return bool(holds.sum() >= 0.9 * len(holds))
 
 
 def texts(cells: pl.Series) -> pl.Series:
@@ -78,5 +97,5 @@ def text_of(value: str) -> str:
 
 def folded(cells: pl.Series) -> pl.Series:
     """Strings ready to be read as numbers or dates: folded, and null where they mark a missing value."""
-    text = cells.str.normalize("NFKC").str.strip_chars(_PADDING).str.to_lowercase()
+    text = unnamed(cells).str.normalize("NFKC").str.strip_chars(_PADDING).str.to_lowercase()
     return text.set(text.is_in(list(MISSING_MARKS)).fill_null(False), None)

@@ -11,20 +11,27 @@ _FEW_VALUES = 16  # A network can learn this many values one by one, whichever w
 
 def are_identifiers(values: np.ndarray) -> bool:
     """Whether the numbers, in file order, count the rows or were handed out one to a row."""
-    count, low, high = len(values), values.min(), values.max()
-    if count < FEW_ROWS or low < 0 or _could_be_timestamps(low, high, count):
+    if len(values) < FEW_ROWS:
         return False
-    steps = np.diff(values)
-    if (steps > 0).all() or (steps == -1).all():
-        return True
-    ordered = np.sort(values)
+    low, high = np.quantile(values, (0.01, 0.99))  # A stray -1 or 999999 must not decide.
+    values = values[(values >= low) & (values <= high)]
+    ordered, steps, count = np.sort(values), np.diff(values), len(values)
     gaps = np.diff(ordered)
-    repeats = (gaps == 0).sum()
+    repeats, adjacent = (gaps == 0).sum(), (gaps == 1).sum()
+    if low < 0 or repeats > count / 5 or _could_be_timestamps(low, high, count):
+        return False
+    # A file may be sorted by an amount too, but amounts climb unevenly, from far below their largest.
+    is_sorted = max((steps > 0).mean(), (steps < 0).mean()) > 0.98
+    if is_sorted and ((steps == np.median(steps)).mean() > 0.5 or adjacent > max(12, count / 10) or low > high / 2):
+        return bool(repeats <= count / 50)
     # Drawn freely, a number would equal another about half as often as it lies next to one.
-    if repeats == 0 and (gaps == 1).sum() >= FEW_ROWS - 1:
+    if adjacent >= FEW_ROWS - 5 and repeats <= adjacent / 50:
         return True
-    unevenness = np.abs((ordered - low) / max(high - low, 1) - np.linspace(0, 1, count)).max()
-    return bool(high >= 1e8 and repeats <= count / 5 and unevenness <= 0.02 + 2 / np.sqrt(count))
+    unevenness = np.abs((ordered - low) / (high - low) - np.linspace(0, 1, count)).max()
+    are_random = high >= 1e8 and unevenness <= 0.02 + 2 / np.sqrt(count)
+    unused = gaps[gaps > max(50 * np.median(gaps), (high - low) / 100)].sum()
+    are_in_blocks = low >= 1e7 and len(str(int(low))) == len(str(int(high))) and unused > (high - low) / 4
+    return bool(are_random or are_in_blocks)
 
 
 def are_codes(values: np.ndarray) -> bool:
@@ -33,16 +40,16 @@ def are_codes(values: np.ndarray) -> bool:
     repeated = counts > 1
     if repeated.sum() <= _FEW_VALUES or levels[0] < -1 or counts[repeated].sum() < len(values) / 2:
         return False
-    # Amounts thin out in a long tail, and people like round ones.
-    if levels.mean() > 3 * np.median(levels) or _are_round(levels[repeated], counts[repeated]):
+    # Amounts thin out in a long tail, and people like round ones. But amounts of twelve digits would not repeat.
+    middle = np.median(levels)
+    if (levels.mean() > 3 * middle and middle < 1e11) or _are_round(levels[repeated], counts[repeated]):
         return False
     return _have_isolated_peaks(levels, counts) or _are_overdispersed(counts)
 
 
 def _could_be_timestamps(low: float, high: float, count: int) -> bool:
-    """Seconds or milliseconds since 1970, spread too thinly to be a counter."""
-    in_range = any(low > 0.6e9 * unit and high < 2.2e9 * unit and high - low > 1e5 * unit for unit in (1, 1000))
-    return in_range and high - low > 2 * count
+    """Seconds since 1970, spread too thinly to be a counter."""
+    return low > 0.6e9 and high < 2.2e9 and high - low > max(1e5, 2 * count)
 
 
 def _are_round(levels: np.ndarray, counts: np.ndarray) -> bool:
@@ -70,7 +77,8 @@ def _have_isolated_peaks(levels: np.ndarray, counts: np.ndarray) -> bool:
 
 def _are_overdispersed(counts: np.ndarray) -> bool:
     """Whether hundreds of counts vary more than Poisson's would, with no autocorrelation, as customers' visits do."""
-    if len(counts) < 300 or counts.var() < 1.5 * counts.mean():
+    if len(counts) < 300 or np.subtract(*np.quantile(counts, (0.84, 0.16))) / 2 < np.sqrt(1.5 * np.median(counts)):
         return False
-    ranks = np.searchsorted(np.sort(counts), counts)  # So that one very common value does not hide the correlation.
-    return bool(abs(np.corrcoef(ranks[:-1], ranks[1:])[0, 1]) < 0.1 and ranks.std() > len(counts) / 5)
+    ranks = np.searchsorted(np.sort(counts), counts)  # So that one very common value does not hide a correlation.
+    correlations = [np.corrcoef(ranks[:-lag], ranks[lag:])[0, 1] for lag in range(1, 11)]
+    return bool(np.abs(correlations).max() < 0.02 + 3.5 / np.sqrt(len(counts)))

@@ -6,6 +6,7 @@ from typing import Literal
 from rarefind.notes import Note
 
 Kind = Literal["number", "category", "text", "date", "ignored"]
+TimeForm = Literal["", "duration", "spreadsheet", "epoch"]
 
 
 @dataclass(frozen=True)
@@ -16,8 +17,11 @@ class Column:
     kind: Kind
     reason: Note | None = None  # Why it is ignored, or why digits are read as codes.
     identifier: bool = False
-    # How to read the cells that could go either way, such as 1,234 and 01/02/2024, when their own file gives no sign.
+    # Training's notation, which decides cells such as 1,234 and 01/02/2024. `thousands` is "" if it never showed.
     decimal: str = "."
     thousands: str = ""
     day_first: bool | None = None
-    unit: str = ""
+    unit: str = ""  # Written before or after every number.
+    zone: str = ""  # Of times that state none, and of the hours and weekdays that the model sees. See zones.py.
+    boolean: bool | None = None  # Whether it held true and false, so that all their spellings are read; None: unknown.
+    time_form: TimeForm = ""  # What times look like in this column of numbers, should later cells spell them out.

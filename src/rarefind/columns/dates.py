@@ -1,23 +1,34 @@
-"""Dates and times in their usual spellings, as seconds since 1970. A time with no zone counts as UTC."""
+"""Dates and times in their usual spellings, as seconds since 1970. A time that states no zone is in the one given."""
 
 from collections import Counter
 
 import numpy as np
 import polars as pl
 
-from rarefind.columns.cells import distinct, floats, folded
+from rarefind.columns.cells import distinct, floats, folded, mostly
+from rarefind.columns.durations import hour_of_24
+from rarefind.columns.zones import ABBREVIATIONS, from_wall_clock, zone_of
 
 DAY = 86_400
-_SPREADSHEET_1970 = 25_569
+SPREADSHEET_1970 = 25_569
 _LAST_SHORT_YEAR = 35  # 35 is 2035, and 36 is 1936.
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {name[:size]: n for n, name in enumerate(_MONTHS.split(), 1) for size in range(3, len(name) + 1)}
 _ISO_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f%#z")
 
-_WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+"
-_CLOCK = r"(?<hour>\d{1,2}):(?<minute>\d\d)(?::(?<second>\d\d(?:\.\d+)?))?\s*(?<half>[ap])?(?:\.?m\.?)?"
-_ZONE = r"(?:z|utc|gmt)?(?:(?<sign>[+-])(?<zone_hour>\d\d):?(?<zone_minute>\d\d)?)?"
-_TIME = rf"(?:t|,?\s+(?:at )?|:){_CLOCK}\s*{_ZONE}"
+# Rarer forms, and how to write them as a usual one.
+_REWRITES = {
+    r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+|\s*[(\[][^\d]*[)\]]$": "",  # A weekday; a zone's long name.
+    r"^(\d{4})(\d\d)(\d\d)[t _-](\d\d):?(\d\d):?(\d\d)?": "$1-$2-$3 $4:$5:$6",  # 20240131T093000
+    r"(\d[ -])(\d\d?)\.(\d\d)\.(\d\d)\b": "$1$2:$3:$4",  # Oracle's 31-JAN-24 09.30.00
+}
+_CLOCK = r"(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?)?)?\s*(?:(?<half>[ap])(?:\.?m\b\.?|\b))?"
+# An abbreviation that is not known, such as WAT, says as little as none.
+_ZONE = (
+    rf"(?:(?<zone>{'|'.join(ABBREVIATIONS)})\b|[a-z]{{2,3}}t$)?"
+    r"\s*(?:(?<sign>[+-])(?<zone_hour>\d\d?):?(?<zone_minute>\d\d)?(?: [a-z]{3,4}$)?)?"
+)
+_TIME = rf"(?:^|[t:-]|,?\s+(?:at )?){_CLOCK}\s*{_ZONE}"
 
 # A layout is a pattern in which each capital letter stands for a field, and _ for any separator.
 _FIELDS = {
@@ -29,7 +40,7 @@ _FIELDS = {
     "_": r"(?:[-/.,年년月월]\s?|\s)",
 }
 _UNAMBIGUOUS = (
-    *("Y_M_D", "Y_N_D", "D_N_Y", "D_N_S", "N_D_Y", "N_D_S"),
+    *("Y_M_D", "Y_N_D", "D_N_Y", "D_N_S", "N_D_Y", "N_D_S", "DNY", "DNS"),
     *(r"D\. ?M\. ?Y", r"(?<day>\d\d)\.(?<month>\d\d)\.S"),  # Dots put the day first, but 1.2.10 is a version.
     *("Y_N", "N_Y", "M[-/ ]Y", "Y[/ 年년] ?M", r"Y-(?<month>\d\d)"),  # Months, but not 3.2024 or the range 2024-5.
 )
@@ -41,28 +52,37 @@ class Dates:
 
     def __init__(self, cells: pl.Series) -> None:
         self.text = folded(cells)
-        days, places = distinct(self.text.str.replace(_WEEKDAY, "").str.replace(_TIME, ""))
-        unambiguous, time = _read_days(days, _UNAMBIGUOUS), _time_of_day(self.text)
-        self._seconds = {
+        text = self.text
+        for pattern, usual in _REWRITES.items():
+            text = text.str.replace_all(pattern, usual)
+        days, places = distinct(text.str.replace(_TIME, " ").str.replace_all(r"\s+", " ").str.strip_chars(" ,"))
+        unambiguous = _read_days(days, _UNAMBIGUOUS)
+        time, self._offsets = _read_times(text)
+        self._wall_clock = {
             day_first: np.where(np.isnan(unambiguous), _read_days(days, layouts), unambiguous)[places] * DAY + time
             for day_first, layouts in _BY_DAY_FIRST.items()
         }
 
     def votes(self) -> Counter[bool | None]:
         """How many cells read only day first (True), only month first (False), or differently each way (None)."""
-        day, month = self._seconds[True], self._seconds[False]
+        day, month = self._wall_clock[True], self._wall_clock[False]
         voters = {True: ~np.isnan(day) & np.isnan(month), False: np.isnan(day) & ~np.isnan(month)}
         return Counter({vote: int(cells.sum()) for vote, cells in (voters | {None: abs(day - month) > 0}).items()})
 
-    def values(self, day_first: bool | None) -> np.ndarray:
+    def values(self, day_first: bool | None, zone: str = "") -> np.ndarray:
         """NaN where missing or unreadable. With no order given, that includes the cells that need one."""
-        if day_first is not None:
-            return self._seconds[day_first]
-        day, month = self._seconds.values()
-        return np.where(abs(day - month) > 0, np.nan, np.fmax(day, month))
+        if day_first is None:
+            day, month = self._wall_clock.values()
+            written = np.where(abs(day - month) > 0, np.nan, np.fmax(day, month))
+        else:
+            written = self._wall_clock[day_first]
+        return np.where(np.isnan(self._offsets), from_wall_clock(written, zone), written - self._offsets)
+
+    def zone(self, day_first: bool | None) -> str:
+        return zone_of(self.values(day_first), self._offsets)
 
 
-def iso_seconds(cells: pl.Series) -> np.ndarray | None:
+def iso_seconds(cells: pl.Series, zone: str) -> np.ndarray | None:
     """The fast path, for strings that are all in one ISO form; or else None."""
     if not cells.str.contains(r"^(?:19|20)\d\d-").all():
         return None
@@ -71,25 +91,41 @@ def iso_seconds(cells: pl.Series) -> np.ndarray | None:
     for form in _ISO_FORMATS:
         if not first.str.to_datetime(form, strict=False).has_nulls():
             moments = cells.str.to_datetime(form, strict=False)
-            return typed_seconds(moments) if moments.null_count() == cells.null_count() else None
+            return typed_seconds(moments, zone) if moments.null_count() == cells.null_count() else None
     return None
 
 
-def typed_seconds(cells: pl.Series) -> np.ndarray:
-    return floats(cells.dt.epoch("us")) / 1e6
+def typed_seconds(cells: pl.Series, zone: str) -> np.ndarray:
+    seconds = floats(cells.dt.epoch("us")) / 1e6
+    return seconds if getattr(cells.dtype, "time_zone", None) else from_wall_clock(seconds, zone)
 
 
-def numeric_seconds(numbers: np.ndarray) -> np.ndarray:
-    """Dates held as plain numbers, told apart by size: spreadsheet days, 20240131, epoch seconds or milliseconds."""
-    forms = [numbers < 10_000, numbers < 100_000, numbers < 1e8, numbers < 1e11, numbers < 1e14]
-    serial = np.round((numbers - _SPREADSHEET_1970) * DAY, 3)
-    return np.select(forms, [np.nan, serial, compact_seconds(numbers), numbers, numbers / 1000], np.nan)
+def numeric_seconds(numbers: np.ndarray, zone: str) -> np.ndarray:
+    """Dates held as plain numbers, told apart by size: spreadsheet days, 20240131, or epoch seconds, ms, µs or ns."""
+    numbers = np.where((numbers >= 10_000) & (numbers < 1e20), numbers, np.nan)
+    serial = np.round((numbers - SPREADSHEET_1970) * DAY, 3)
+    written = from_wall_clock(np.where(numbers < 100_000, serial, compact_seconds(numbers)), zone)
+    sizes = [numbers < 1e8, numbers < 1e11, numbers < 1e14, numbers < 1e17]
+    return np.where(np.isnan(written), numbers / np.select(sizes, [np.nan, 1, 1e3, 1e6], 1e9), written)
 
 
 def compact_seconds(numbers: np.ndarray) -> np.ndarray:
-    """Dates written like 20240131; NaN for other numbers."""
-    numbers = np.where((numbers > 1900_00_00) & (numbers < 2100_00_00), numbers, np.nan)
-    return _days_since_1970(numbers // 10_000, numbers // 100 % 100, numbers % 100) * DAY
+    """Dates written like 20240131, 202401310930 or 20240131093000; NaN for other numbers."""
+    padded = np.select([numbers < 1e8, numbers < 1e12], [1e6, 1e2], 1) * np.clip(numbers, 0, 1e15)
+    date, time = np.divmod(np.where((padded > 1900e10) & (padded < 2100e10), padded, np.nan), 1e6)
+    days = _days_since_1970(date // 10_000, date // 100 % 100, date % 100)
+    return days * DAY + _seconds_of_day(time // 10_000, time // 100 % 100, time % 100)
+
+
+def are_numeric_dates(numbers: np.ndarray) -> bool:
+    """Whether whole numbers can only be dates. Spreadsheet days and epoch seconds could as well be amounts."""
+    low, high = np.quantile(numbers, (0.05, 0.95))
+    # Many services make ids that look like nanoseconds. Real ones end in 000, give or take a float's rounding.
+    per_second = (1e3, 1e6, 1e9) if mostly((numbers % 1000 <= 128) | (numbers % 1000 >= 872)) else (1e3, 1e6)
+    are_epoch = any(
+        low / unit > 0.9e9 and high / unit < 2.2e9 and 1e4 < (high - low) / unit < 6e8 for unit in per_second
+    )
+    return are_epoch or mostly(~np.isnan(compact_seconds(numbers)))
 
 
 def _read_days(text: pl.Series, layouts: tuple[str, ...]) -> np.ndarray:
@@ -112,12 +148,18 @@ def _days_since_1970(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np
     return np.where(valid & (day <= end - start), start + day - 1, np.nan)
 
 
-def _time_of_day(text: pl.Series) -> np.ndarray:
-    fields = text.str.extract_groups(_TIME).struct.unnest()
+def _read_times(text: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+    """The time of day, 0 if there is none, and the offset from UTC, NaN if there is none. Both in seconds."""
+    match = text.str.extract_groups(_TIME).struct.unnest()
     hour, minute, second, zone_hour, zone_minute = (
-        np.nan_to_num(floats(fields[name])) for name in ("hour", "minute", "second", "zone_hour", "zone_minute")
+        np.nan_to_num(floats(match[field].str.replace(",", ".", literal=True)))
+        for field in ("hour", "minute", "second", "zone_hour", "zone_minute")
     )
-    valid = (hour <= 24) & (minute < 60) & (second < 61)
-    hour = np.where(fields["half"].is_null(), hour, hour % 12 + 12 * fields["half"].eq_missing("p").to_numpy())
-    zone = np.where(fields["sign"].eq_missing("-"), -60, 60) * (zone_hour * 60 + zone_minute)
-    return np.where(valid, hour * 3600 + minute * 60 + second - zone, np.nan)
+    named = floats(match["zone"].replace_strict(ABBREVIATIONS, default=None, return_dtype=pl.Float64))
+    hours_ahead = np.where(match["sign"].eq_missing("-"), -1, 1) * (zone_hour + zone_minute / 60)
+    offsets = np.round(3600 * np.where(match["sign"].is_null(), named, hours_ahead))
+    return _seconds_of_day(hour_of_24(hour, match["half"]), minute, second), offsets
+
+
+def _seconds_of_day(hour: np.ndarray, minute: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.where((hour <= 24) & (minute < 60) & (second < 61), hour * 3600 + minute * 60 + second, np.nan)

@@ -1,25 +1,27 @@
 """Deciding, once and from a sample of rows, what kind of thing each column holds."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import replace
 from typing import cast, get_args
 
 import numpy as np
 import polars as pl
 
-from rarefind.columns.cells import as_strings, category_of, folded
+from rarefind.columns.booleans import are_booleans
+from rarefind.columns.cells import SAMPLE_CELLS, as_strings, category_of, floats, folded, mostly, sample_of, unnamed
 from rarefind.columns.codes import FEW_ROWS, are_codes, are_identifiers
-from rarefind.columns.column import Column, Kind
-from rarefind.columns.dates import Dates, compact_seconds, iso_seconds
+from rarefind.columns.column import Column, Kind, TimeForm
+from rarefind.columns.dates import Dates, are_numeric_dates
+from rarefind.columns.durations import duration_seconds
 from rarefind.columns.notation import clear_winner
 from rarefind.columns.numbers import OTHER_MARK, Numerals, may_hide_thousands, shared_unit
 from rarefind.columns.parsing import number_cells
 from rarefind.errors import RarefindError, did_you_mean
 from rarefind.notes import Note
 
-_SAMPLE_CELLS = 2_000  # Cells enough to tell how a column is written.
-_READABLE = 0.9  # The share of cells that must parse; the rest are typing slips, and are counted when parsed.
 _FEW_LEVELS = 20
+_TIME_RANGES: dict[TimeForm, tuple[float, float]] = {"spreadsheet": (10_000, 60_000), "epoch": (3e8, 2.2e9)}
+_BARE_OR_BLANK = r"^\s*-?\d+(?:\.00?|\.\d+[eE]\+?\d+)?\s*$|^\D*$"
 _SHOWS_COMMA = r"^\W*\d[\d.\s]*,(?:\d\d?|\d{4,})\W*$"
 _SHOWS_POINT = r"^\W*\d[\d,\s]*\.(?:\d\d?|\d{4,})\W*$"
 _UNSPACED_SCRIPT = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
@@ -41,29 +43,35 @@ def infer_columns(
             raise RarefindError(f"{kind!r} is not a kind of column. {did_you_mean(str(kind), get_args(Kind))}")
     if typed is None:
         typed = any(dtype != pl.String for dtype in sample.dtypes)
-    decimal = _usual_decimal_mark(sample)
+    # Under names of our own, since Polars takes some names for patterns.
+    frame = pl.DataFrame({str(place): cells for place, cells in enumerate(sample)})
+    told = {str(place): name for place, name in enumerate(sample.columns) if name in types}
+    decimal = _usual_decimal_mark(frame)
     columns = [
-        _as_told(cells, cast(Kind, types[cells.name]), decimal)
-        if cells.name in types
+        _as_told(cells, told[cells.name], cast(Kind, types[told[cells.name]]), decimal)
+        if cells.name in told
         else _infer(cells, decimal, typed)
-        for cells in sample.get_columns()
+        for cells in frame
+    ]
+    columns = [
+        replace(column, name=name, boolean=are_booleans(cells) if column.kind == "category" else column.boolean)
+        for column, name, cells in zip(_with_integer_codes(columns, frame, told), sample.columns, frame, strict=True)
     ]
     return [only_input(columns[0], sample.to_series())] if alone and len(columns) == 1 and not types else columns
 
 
 def only_input(column: Column, cells: pl.Series) -> Column:
     """A column given alone is meant as an input, so it is no identifier, and its phrases are text however few."""
-    if column.identifier:
-        return Column(cells.name, "text" if cells.cast(pl.Float64, strict=False).is_null().all() else "number")
-    if column.kind == "category" and cells.dtype == pl.String and _words(_sample(cells).unique()) >= 1.5:
-        return Column(cells.name, "text")
-    return column
+    if column.identifier and mostly(~np.isnan(floats(sample_of(cells)))):
+        return replace(_number_column(unnamed(cells), ".")[0], name=column.name)
+    is_phrases = column.kind == "category" and cells.dtype == pl.String and _words(sample_of(cells).unique()) >= 1.5
+    return Column(column.name, "text") if column.identifier or is_phrases else column
 
 
 def are_serials(cells: pl.Series) -> bool:
     """Whether nearly all the cells are one pattern filled with digits, as row numbers, A1042 and UUIDs are."""
-    patterns = _sample(as_strings(cells)).str.replace_all(r"[0-9a-fA-F]+", "0")
-    return _mostly(patterns == patterns.mode().first())
+    patterns = sample_of(as_strings(cells)).str.replace_all(r"[0-9a-fA-F]+", "0")
+    return mostly(patterns == patterns.mode().first())
 
 
 def _infer(cells: pl.Series, decimal: str, typed: bool) -> Column:
@@ -72,61 +80,81 @@ def _infer(cells: pl.Series, decimal: str, typed: bool) -> Column:
         return Column(name, "ignored", Note("column-nested"))
     if reason := _why_uninformative(cells):
         return Column(name, "ignored", reason)
-    if cells.dtype in (pl.Boolean, pl.Categorical, pl.Enum):
+    if cells.dtype == pl.Boolean:
         return Column(name, "category")
+    if cells.dtype in (pl.Categorical, pl.Enum):
+        return Column(name, "text" if _is_prose(sample_of(as_strings(cells))) else "category")
     if cells.dtype in (pl.Date, pl.Datetime):
-        return Column(name, "date")
-    if (cells := number_cells(cells)).dtype != pl.String:
-        return _numeric(Column(name, "number"), cells.cast(pl.Float64).to_numpy())
+        return _date_column(cells)
+    if cells.dtype.is_numeric() or cells.dtype in (pl.Duration, pl.Time):
+        return _number_or_other(cells, decimal)
 
-    sample = folded(_sample(cells)).drop_nulls()
+    cells = as_strings(cells)
+    sample = folded(sample_of(cells)).drop_nulls()
     if sample.is_empty():  # Nearly every cell is a mark such as NA, so look at the rest.
-        sample = _sample(folded(cells.unique(maintain_order=True)))
+        sample = sample_of(folded(cells.unique(maintain_order=True)))
     if sample.is_empty():
         return Column(name, "category")
-    if _mostly(sample.str.contains(r"\d|inf")):
-        if reason := _why_digits_are_codes(sample, typed):
-            return _named_things(cells, reason)
-        if _are_numbers(sample):
-            return _numeric(*_written_numbers(cells, decimal))
-        if column := _written_dates(cells, sample):
+    if mostly(sample.str.contains(r"\d|inf")):
+        if reason := _why_digits_are_codes(cells, sample, typed):
+            return _category_or_identifier(cells, reason)
+        if _are_numbers(sample) or mostly(~np.isnan(duration_seconds(sample))):
+            return _number_or_other(cells, decimal)
+        dates = Dates(sample)
+        if mostly(~np.isnan(dates.values(True))) or mostly(~np.isnan(dates.values(False))):
+            if (column := _date_column(cells)).day_first is None and dates.votes()[None]:
+                return Column(name, "category", Note("column-ambiguous-dates"))
             return column
-    return Column(name, "text") if _is_prose(sample) else _named_things(cells)
+    return Column(name, "text") if _is_prose(sample) else _category_or_identifier(cells)
 
 
-def _why_digits_are_codes(sample: pl.Series, typed: bool) -> Note | None:
-    if not _mostly(sample.str.contains(r"^[0-9]+$")):
+def _why_digits_are_codes(cells: pl.Series, sample: pl.Series, typed: bool) -> Note | None:
+    digits = sample.filter(sample.str.contains(r"^[0-9]{1,99}$"))
+    if len(digits) < 0.9 * len(sample):
         return None
-    lengths = sample.str.len_bytes().to_numpy()
-    if sample.str.contains(r"^0[0-9]").any():
+    lengths = digits.str.len_bytes().to_numpy()
+    if digits.str.contains(r"^0[0-9]").sum() > max(len(digits) / 100, len(digits) >= _FEW_LEVELS):
         return Note("codes-leading-zeros")
+    if are_numeric_dates(floats(digits)):
+        return None
     if np.median(lengths) > 15:
         return Note("codes-long")
-    if typed and (lengths.min() == lengths.max() > 2 or sample.n_unique() <= _FEW_LEVELS):
-        return Note("codes-text")
+    # Anything but digits, even a dash, would explain why the source did not store the column as numbers.
+    if typed and cells.str.contains(r"^[0-9]*$").all():
+        one_length = np.median(lengths) > 2 and np.mean(lengths == np.median(lengths)) >= 0.99
+        return Note("codes-text") if one_length or digits.n_unique() <= _FEW_LEVELS else None
     return None
 
 
 def _are_numbers(sample: pl.Series) -> bool:
     if not sample.cast(pl.Float64, strict=False).has_nulls():
         return True
-    unreadable = sample.filter(Numerals(sample, shared_unit(sample)).values(".").is_null())
-    # A value such as "3+" that keeps coming among a few others is a level of a scale, not a slip.
-    is_level = sample.n_unique() <= _FEW_LEVELS and len(unreadable) > max(2, 0.01 * len(sample))
-    return len(unreadable) <= (1 - _READABLE) * len(sample) and not is_level
+    readable = Numerals(sample, shared_unit(sample)).values(".").is_not_null()
+    return mostly(readable) and not _are_levels(sample.filter(~readable), sample)
 
 
-def _as_told(cells: pl.Series, kind: Kind, decimal: str) -> Column:
+def _are_levels(unreadable: pl.Series, sample: pl.Series) -> bool:
+    """Whether the cells that are no numbers keep coming, as 3+ does on a scale or V45 among codes, and are no slips."""
+    repeated = unreadable.filter(unreadable.is_duplicated())
+    if len(repeated) <= max(2, len(sample) / 100):
+        return False
+    if sample.n_unique() <= _FEW_LEVELS:
+        return True
+    if mostly(repeated.str.contains(r"^[a-z]+\d[\d.]*$|^\d+[a-z]$")):
+        return sample.n_unique() <= len(sample) / 2
+    # A single word, such as "refused" among ages, loses nothing by counting as missing.
+    return repeated.n_unique() > 1 and sample.n_unique() <= len(sample) / 10
+
+
+def _as_told(cells: pl.Series, name: str, kind: Kind, decimal: str) -> Column:
     if kind == "ignored":
         return Column(cells.name, kind, Note("column-dropped"))
-    if kind == "number" and (written := number_cells(cells)).dtype == pl.String:
-        column, values = _written_numbers(written, decimal)
-        if np.isnan(values).all() and (example := folded(written).drop_nulls().first()) is not None:
-            raise RarefindError(f"Column {cells.name!r} cannot be read as numbers: it has values like {example!r}.")
+    if kind == "number":
+        column, values = _number_column(cells, decimal)
+        if np.isnan(values).all() and (example := folded(as_strings(cells)).drop_nulls().first()) is not None:
+            raise RarefindError(f"Column {name!r} cannot be read as numbers: it has values like {example!r}.")
         return column
-    if kind == "date":
-        return Column(cells.name, kind, day_first=_day_first(Dates(as_strings(cells).unique())))
-    return Column(cells.name, kind)
+    return _date_column(cells) if kind == "date" else Column(cells.name, kind)
 
 
 def _why_uninformative(cells: pl.Series) -> Note | None:
@@ -136,57 +164,90 @@ def _why_uninformative(cells: pl.Series) -> Note | None:
     return None if len(values) > 1 else Note("column-constant") if any(values) else Note("column-blank")
 
 
-def _numeric(column: Column, values: np.ndarray) -> Column:
-    known = np.isfinite(values)
-    whole = values[known]
-    if not whole.size or (whole != np.floor(whole)).any():
+def _number_column(cells: pl.Series, usual_decimal: str) -> tuple[Column, np.ndarray]:
+    """How the numbers are written, and their values."""
+    column = Column(cells.name, "number", boolean=False)
+    if cells.dtype in (pl.Duration, pl.Time):
+        return replace(column, time_form="duration"), floats(number_cells(cells))
+    values = floats(cells := number_cells(cells))
+    if cells.dtype == pl.String and (
+        np.isnan(values).sum() > cells.null_count() or usual_decimal == "," or may_hide_thousands(cells)
+    ):
+        unit = shared_unit(sample := sample_of(cells))
+        if not unit and (~np.isnan(duration_seconds(sample))).sum() > sample.cast(pl.Float64, strict=False).count():
+            return replace(column, time_form="duration"), duration_seconds(cells)
+        numerals = Numerals(cells, unit)
+        decimal = clear_winner(numerals.votes()) or usual_decimal
+        thousands = OTHER_MARK[decimal] if numerals.has_thousands(decimal) else ""
+        column, values = (
+            replace(column, decimal=decimal, thousands=thousands, unit=unit),
+            floats(numerals.values(decimal)),
+        )
+    known = values[np.isfinite(values)]
+    if not known.size:
+        return column, values
+    if (known == np.floor(known)).all():  # Among whole numbers, a later 1,234 can only be thousands.
+        column = replace(column, thousands=OTHER_MARK[column.decimal], boolean=bool(np.isin(known, (0, 1)).all()))
+    forms = (form for form, (low, high) in _TIME_RANGES.items() if mostly((known > low) & (known < high)))
+    return replace(column, time_form=next(forms, "")), values
+
+
+def _number_or_other(cells: pl.Series, usual_decimal: str) -> Column:
+    """Whole numbers may be dates or identifiers instead."""
+    column, whole = _number_column(cells, usual_decimal)[0], _whole_numbers(cells)
+    if len(whole) < FEW_ROWS / 5:
         return column
-    if whole.size >= FEW_ROWS / 5 and not np.isnan(compact_seconds(whole[:: 1 + whole.size // _SAMPLE_CELLS])).any():
+    if are_numeric_dates(whole[:: 1 + len(whole) // SAMPLE_CELLS]):
         return Column(column.name, "date")
-    if known.mean() > _READABLE and are_identifiers(whole):
+    if len(whole) > 0.9 * len(cells) and are_identifiers(whole):
         return Column(column.name, "ignored", Note("column-identifier"), identifier=True)
-    if are_codes(whole):
-        return Column(column.name, "category", Note("codes-frequency"))
-    # Among whole numbers, a later 1,234 can only be thousands.
-    return replace(column, thousands=OTHER_MARK[column.decimal])
+    return column
 
 
-def _written_numbers(cells: pl.Series, usual_decimal: str) -> tuple[Column, np.ndarray]:
-    plain = cells.cast(pl.Float64, strict=False)
-    if plain.null_count() == cells.null_count() and usual_decimal == "." and not may_hide_thousands(cells):
-        return Column(cells.name, "number"), plain.to_numpy()
-    unit = shared_unit(_sample(cells))
-    numerals = Numerals(cells, unit)
-    decimal = clear_winner(numerals.votes()) or usual_decimal
-    thousands = OTHER_MARK[decimal] if numerals.has_thousands(decimal) else ""
-    column = Column(cells.name, "number", decimal=decimal, thousands=thousands, unit=unit)
-    return column, numerals.values(decimal).to_numpy()
+def _with_integer_codes(columns: list[Column], sample: pl.DataFrame, told: Container[str]) -> list[Column]:
+    """The columns, with the numbers whose order means nothing made categories."""
+    candidates = [column.name for column in columns if column.kind == "number" and column.name not in told]
+    codes = [name for name in candidates if are_codes(_whole_numbers(sample[name]))]
+    inputs = [sample[column.name] for column in columns if column.kind != "ignored"]
+    # Copies of a row make any of its numbers look like a code. Rows of only a few columns are equal by chance.
+    if codes and len(inputs) >= 5:
+        is_first = pl.DataFrame(inputs).hash_rows().is_first_distinct()
+        codes = [name for name in codes if are_codes(_whole_numbers(sample[name].filter(is_first)))]
+    return [Column(c.name, "category", Note("codes-frequency")) if c.name in codes else c for c in columns]
+
+
+def _whole_numbers(cells: pl.Series) -> np.ndarray:
+    """The values if, but for a few strays, they are bare whole numbers; or else none. $12 and 1,200 are amounts."""
+    if cells.dtype == pl.String and mostly(sample_of(cells).str.contains(_BARE_OR_BLANK)):
+        cells = cells.str.strip_chars().cast(pl.Float64, strict=False)
+    values = floats(cells) if cells.dtype.is_numeric() else np.empty(0)
+    known = values[np.isfinite(values)]
+    whole = known[known == np.floor(known)]
+    return whole if len(whole) >= 0.99 * len(known) else whole[:0]
 
 
 def _usual_decimal_mark(sample: pl.DataFrame) -> str:
     """The mark to assume in a column that does not show its own: a comma if most of those that do show one."""
-    top = [cells for cells in sample.head(200) if cells.dtype == pl.String]
-    if not (commas := sum(cells.str.contains(_SHOWS_COMMA).any() for cells in top)):
-        return "."
-    return "," if commas > sum(cells.str.contains(_SHOWS_POINT).any() for cells in top) else "."
+    top = [cells.drop_nulls() for cells in sample.head(200) if cells.dtype == pl.String]
+
+    def columns_with(pattern: str) -> int:
+        return sum(cells.str.contains(pattern).sum() > max(1, len(cells) / 20) for cells in top)
+
+    commas = columns_with(_SHOWS_COMMA)
+    return "," if commas and commas > columns_with(_SHOWS_POINT) else "."
 
 
-def _written_dates(cells: pl.Series, sample: pl.Series) -> Column | None:
-    if iso_seconds(sample) is not None:
-        return Column(cells.name, "date")
-    dates = Dates(sample)
-    if not _mostly(pl.Series(dates.values(_day_first(dates) is not False)).is_not_nan()):
-        return None
-    day_first = _day_first(Dates(cells.unique()))
-    if day_first is None and dates.votes()[None]:
-        return Column(cells.name, "category", Note("column-ambiguous-dates"))
-    return Column(cells.name, "date", day_first=day_first)
-
-
-def _day_first(dates: Dates) -> bool | None:
-    """By simple majority, since training has no earlier notation to fall back on."""
+def _date_column(cells: pl.Series) -> Column:
+    if cells.dtype in (pl.Date, pl.Datetime):
+        zone = getattr(cells.dtype, "time_zone", None)
+        return Column(cells.name, "date", zone=zone if zone and zone != "UTC" else "")
+    dates = Dates(sample_of(cells := as_strings(cells)))
     votes = dates.votes()
-    return None if votes[True] == votes[False] else votes[True] > votes[False]
+    if votes[None] and clear_winner(votes) is None:
+        votes = Dates(cells.unique()).votes()
+    # By simple majority, since training has no earlier notation to fall back on.
+    day_first = None if votes[True] == votes[False] else votes[True] > votes[False]
+    return Column(cells.name, "date", day_first=day_first, zone=dates.zone(day_first))
 
 
 def _is_prose(sample: pl.Series) -> bool:
@@ -202,21 +263,11 @@ def _words(values: pl.Series) -> float:
     return float((spaced + unspaced / 2).to_numpy().mean())
 
 
-def _named_things(cells: pl.Series, reason: Note | None = None) -> Column:
+def _category_or_identifier(cells: pl.Series, reason: Note | None = None) -> Column:
     """A category, unless too few rows share a value for anything to be learned."""
     present = cells.filter(cells != "")
-    if len(present) >= max(10, len(cells) / 2) and (head := present.head(_SAMPLE_CELLS)).n_unique() > len(head) / 2:
+    if len(present) >= max(10, len(cells) / 2) and (head := present.head(SAMPLE_CELLS)).n_unique() > len(head) / 2:
         counts = present.unique_counts().to_numpy()
         if len(counts) > 0.8 * len(present) and counts[counts >= 5].sum() < 0.02 * len(present):
             return Column(cells.name, "ignored", Note("column-identifier"), identifier=True)
     return Column(cells.name, "category", reason)
-
-
-def _sample(cells: pl.Series) -> pl.Series:
-    present = cells.drop_nulls()
-    # At random, because an even stride could fall in step with rows that repeat in a cycle.
-    return present.sample(_SAMPLE_CELLS, seed=0) if len(present) > _SAMPLE_CELLS else present
-
-
-def _mostly(readable: pl.Series) -> bool:
-    return readable.sum() >= _READABLE * len(readable)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rarefind.columns.cells import MISSING_MARKS, NULL_MARKS, as_strings, distinct, spelling, trim
+from rarefind.columns.cells import MISSING_MARKS, NULL_MARKS, as_strings, distinct, spelling, trim, unnamed
 from rarefind.errors import RarefindError, did_you_mean
 from rarefind.limits import MAX_CLASSES
 from rarefind.notes import Note
@@ -150,6 +150,7 @@ class LabelReader:
 def _distinct_labels(raw: pl.Series) -> tuple[list[Any], np.ndarray]:
     """The distinct values (None for null or NaN), and each row's place among them."""
     values: list[Any]
+    raw = unnamed(raw)
     if raw.dtype.is_numeric() or raw.dtype == pl.Boolean:
         raw = raw.cast(pl.Float64) if raw.dtype.is_decimal() else raw
         raw = raw.fill_nan(None) if raw.dtype.is_float() else raw
@@ -165,8 +166,8 @@ def _distinct_labels(raw: pl.Series) -> tuple[list[Any], np.ndarray]:
 
 def _key(value: object) -> str:
     key = spelling(value)
-    if key.endswith(".") and key[:-1].isalpha():  # A word typed as a sentence.
-        return key[:-1]
+    if key.endswith(".") and key[-2:-1].isalnum() and key not in MISSING_MARKS:  # Typed as a sentence.
+        key = key[:-1]
     return key[1:] if key[:1] == "+" and _INTEGER.fullmatch(key) else key
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from rarefind.columns.cells import as_strings
+from rarefind.columns.cells import as_strings, unnamed
 from rarefind.columns.column import Column
 from rarefind.columns.dates import Dates
 from rarefind.columns.numbers import OTHER_MARK, Numerals
@@ -37,7 +37,7 @@ def as_written(columns: Sequence[Column], batches: Iterable[pl.DataFrame]) -> di
         stride = 1 + batch.height // _CELLS_PER_BATCH
         for column in columns:
             if not batch[column.name].dtype.is_numeric():
-                cells = as_strings(batch[column.name].gather_every(stride))
+                cells = as_strings(unnamed(batch[column.name]).gather_every(stride))
                 found = (Dates(cells) if column.kind == "date" else Numerals(cells, column.unit)).votes()
                 for total in (votes[column.name], pooled[notation_of(column)]):
                     total.update({vote: stride * count for vote, count in found.items()})

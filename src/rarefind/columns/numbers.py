@@ -3,13 +3,12 @@
 Most cells show their own decimal mark. Only the likes of 1,234 and 1.234 need evidence from other cells.
 """
 
-import re
 from collections import Counter
 
 import numpy as np
 import polars as pl
 
-from rarefind.columns.cells import floats, folded
+from rarefind.columns.cells import floats, folded, mostly
 
 OTHER_MARK = {".": ",", ",": "."}
 
@@ -21,6 +20,7 @@ _WRITTEN_WITH = {
     ".": r"^[+-]?(?:\d*|[1-9]\d{0,2}(?:(?:,\d{3})*|(?:,\d{2})*),\d{3})(?:\.\d*)?$",
     ",": r"^[+-]?(?:\d*|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d+)?$",
 }
+_WITH_UNIT = r"^[+-]?\d[\d.,' ]*([a-z[^\x00-\x7f]][a-z/[^\x00-\x7f]]{0,7}[23]?)$"
 _SCIENTIFIC = r"^([+-]?\d*),(\d+e[+-]?\d+)$"
 
 
@@ -80,14 +80,21 @@ def may_hide_thousands(cells: pl.Series) -> bool:
 
 
 def shared_unit(cells: pl.Series) -> str:
-    """The unit, such as kg, that follows the number in every cell; or else ""."""
-    units = folded(cells).drop_nulls().str.extract(r"^[+-]?\d[\d.,' ]*([\p{L}°][\p{L}°/]{0,7}[23]?)$")
-    return units[0] if units.n_unique() == 1 and not units.has_nulls() else ""
+    """The unit (12 kg) or the symbol (Rs 12.50) that nearly every number has; or else ""."""
+    text = folded(cells).drop_nulls()
+    # C1042 and #7 are names, so letters and such signs count only in front of what is written like money.
+    like_money = mostly(text.str.contains(r"\d[.,]\d\d\)?$")) or text.str.contains(r"\d,\d{3}\b").sum() > len(text) / 10
+    symbol = r"[^\d\s(+-]{1,4}" if like_money else r"[^\d\s!-~\p{Han}≤≥]{1,4}|\?"
+    for pattern in (_WITH_UNIT, rf"^[(+-]?({symbol})\s?-?\d[\d.,' ]*\)?$"):
+        units = text.str.extract(pattern).fill_null("")
+        if len(units) and (unit := units.mode().sort()[0]) and mostly(units == unit):
+            return str(unit)
+    return ""
 
 
 def _undecorated(text: pl.Series, unit: str) -> pl.Series:
     if unit:
-        text = text.str.replace(rf"\s?{re.escape(unit)}$", "")
+        text = text.str.replace(r"^([(+-]?){0}\s?|\s?{0}$".format(pl.escape_regex(unit)), "${1}")
     return (
         text.str.replace("^[−–]", "-")
         .str.replace(rf"^([(+-]?)\s?(?:{_CURRENCY}|%)\s*([(+.\d-])", "${1}${2}")

@@ -5,7 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
 from functools import cache
 from typing import Any
 
@@ -13,11 +14,14 @@ import numpy as np
 import polars as pl
 
 from rarefind.columns.batch import Batch
-from rarefind.columns.cells import as_strings, categories, category_of, distinct, floats, fold, text_of, texts
+from rarefind.columns.booleans import BOOLEANS, boolean_numbers
+from rarefind.columns.cells import as_strings, categories, category_of, distinct, floats, fold, text_of, texts, unnamed
 from rarefind.columns.column import Column
-from rarefind.columns.dates import Dates, iso_seconds, numeric_seconds, typed_seconds
+from rarefind.columns.dates import DAY, SPREADSHEET_1970, Dates, iso_seconds, numeric_seconds, typed_seconds
+from rarefind.columns.durations import duration_seconds
 from rarefind.columns.notation import as_written, notation_of
 from rarefind.columns.numbers import Numerals, may_hide_thousands
+from rarefind.columns.zones import from_wall_clock
 from rarefind.errors import RarefindError
 from rarefind.notes import Note
 
@@ -42,40 +46,49 @@ class Parser:
         self.notations: dict[str, Note] = {}  # For each column that is written otherwise than in training.
 
     def __call__(self, raw: pl.DataFrame) -> Batch:
+        numbers = {c.name: number_cells(unnamed(raw[c.name])) for c in self._columns if c.kind == "number"}
         # One cast of all the columns runs in parallel.
-        numbers = pl.DataFrame([number_cells(raw[column.name]) for column in self._columns if column.kind == "number"])
-        plain = numbers.cast(pl.Float64, strict=False)
+        frame = pl.DataFrame({str(place): cells for place, cells in enumerate(numbers.values())})
+        plain = dict(zip(numbers, frame.cast(pl.Float64, strict=False), strict=True))
         parsed = Batch()
         for column in self._columns:
-            cells = raw[column.name]
+            cells = unnamed(raw[column.name])
             if column.kind == "number":
                 parsed[column.name] = self._numbers(numbers[column.name], plain[column.name], column)
             elif column.kind == "date":
                 parsed[column.name] = self._dates(cells, column)
+            elif column.kind == "category":
+                parsed[column.name] = categories(cells).replace(BOOLEANS) if column.boolean else categories(cells)
             else:
-                parsed[column.name] = categories(cells) if column.kind == "category" else texts(cells)
+                parsed[column.name] = texts(cells)
         return parsed
 
     def _numbers(self, cells: pl.Series, plain: pl.Series, column: Column) -> np.ndarray:
-        casts_cleanly = plain.null_count() == cells.null_count()
-        if cells.dtype != pl.String or casts_cleanly and column.decimal == "." and not may_hide_thousands(cells):
+        if cells.dtype == pl.String:
+            is_plain = plain.null_count() == cells.null_count() and column.decimal == "."
+            is_plain = is_plain and not may_hide_thousands(cells)
+        else:
+            is_plain = cells.dtype != pl.Boolean or column.boolean is not False
+        if is_plain:
             return plain.to_numpy()
         spellings, places = distinct(cells)
         numerals = Numerals(spellings, column.unit)
         column = self._in_table_notation(column, numerals.votes())
         values = floats(numerals.values(column.decimal).set(numerals.misfits(column.decimal, column.thousands), None))
+        if column.boolean or column.time_form:
+            values = np.where(np.isnan(values), _spelled_out(spellings, column), values)
         self._count_unreadable(column, spellings, numerals.text, values, places)
         return values[places]
 
     def _dates(self, cells: pl.Series, column: Column) -> np.ndarray:
         if cells.dtype in (pl.Date, pl.Datetime):
-            return typed_seconds(cells)
-        if cells.dtype == pl.String and (seconds := iso_seconds(cells)) is not None:
+            return typed_seconds(cells, column.zone)
+        if cells.dtype == pl.String and (seconds := iso_seconds(cells, column.zone)) is not None:
             return seconds
         spellings, places = distinct(cells)
         dates = Dates(spellings)
-        seconds = dates.values(self._in_table_notation(column, dates.votes()).day_first)
-        seconds = np.where(np.isnan(seconds), numeric_seconds(floats(dates.text)), seconds)
+        seconds = dates.values(self._in_table_notation(column, dates.votes()).day_first, column.zone)
+        seconds = np.where(np.isnan(seconds), numeric_seconds(floats(dates.text), column.zone), seconds)
         self._count_unreadable(column, spellings, dates.text, seconds, places)
         return seconds[places]
 
@@ -95,6 +108,16 @@ class Parser:
         if (failed := np.isnan(values) & text.is_not_null().to_numpy()).any():
             self.unreadable[column.name] += int(failed[places].sum())
             self.examples.setdefault(column.name, spellings[int(failed.argmax())][:60])
+
+
+def _spelled_out(cells: pl.Series, column: Column) -> np.ndarray:
+    """The numbers that training would have had for cells such as yes, 03:10:00 or 2024-01-31."""
+    if column.time_form == "duration":
+        return duration_seconds(cells)
+    if column.boolean:
+        return floats(boolean_numbers(cells))
+    seconds = Dates(cells).values(None)
+    return seconds / DAY + SPREADSHEET_1970 if column.time_form == "spreadsheet" else seconds
 
 
 def number_cells(cells: pl.Series) -> pl.Series:
@@ -120,12 +143,13 @@ def parse_row(row: Mapping[str, object], columns: Sequence[Column]) -> Batch:
         value = row[column.name] if column.name in row else _loosely_named(row, column.name)
         if isinstance(value, list | tuple | dict):
             raise RarefindError(Note("cell-nested", column=column.name, type=type(value).__name__))
-        if isinstance(value, float) and math.isnan(value):
+        if isinstance(value, float | date) and value != value:  # NaN and NaT
             value = None
         if column.kind == "category":
-            parsed[column.name] = [category_of(value)]
+            category = category_of(_as_in_a_table(value))
+            parsed[column.name] = [BOOLEANS.get(category, category) if column.boolean else category]
         elif column.kind == "text":
-            parsed[column.name] = ["" if value is None else text_of(str(value))]
+            parsed[column.name] = ["" if value is None else text_of(str(_as_in_a_table(value)))]
         else:
             parsed[column.name] = np.array([np.nan if value is None else _quantity(value, column)], np.float64)
     return parsed
@@ -138,20 +162,41 @@ def _loosely_named(row: Mapping[str, object], name: str) -> object:
     raise RarefindError(Note("cell-absent", column=name))
 
 
+def _as_in_a_table(value: object) -> object:
+    """Polars and Python spell times, and floats with an exponent, differently."""
+    differs = isinstance(value, datetime | time) or isinstance(value, float) and "e" in str(value)
+    return as_strings(pl.Series([value]))[0] if differs else value
+
+
 def _quantity(value: object, column: Column) -> float:
-    if column.kind == "number" and (isinstance(value, float) or isinstance(value, int) and abs(value) < 1e308):
-        return value
-    text = str(value)
-    if column.kind == "number" and _PLAIN_NUMBER.fullmatch(text):
-        return float(text)
-    if column.kind == "date" and _ISO_TIME.fullmatch(text):
+    number = _plain_number(value, column) if column.kind == "number" else _plain_time(str(value), column)
+    unreadable: Counter[str] = Counter()
+    if number is None:
+        cell = value if isinstance(value, timedelta | time) else str(value)
+        [number] = parse(pl.DataFrame({column.name: [cell]}), [column], unreadable)[column.name]
+    if unreadable or math.isinf(number):
+        raise RarefindError(Note(f"cell-not-{column.kind}", column=column.name, value=str(value)[:60]))
+    return number
+
+
+def _plain_number(value: Any, column: Column) -> float | None:
+    if isinstance(value, bool):
+        return None if column.boolean is False else float(value)
+    if isinstance(value, float | np.floating | Decimal):
+        return float(value)
+    if isinstance(value, int):
+        return float(value) if abs(value) < 1e308 else math.inf
+    return float(text) if _PLAIN_NUMBER.fullmatch(text := str(value)) else None
+
+
+def _plain_time(text: str, column: Column) -> float | None:
+    if _ISO_TIME.fullmatch(text):
         with suppress(ValueError):
             moment = datetime.fromisoformat(text)
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    [number] = parse(pl.DataFrame({column.name: [text]}), [column], unreadable := Counter[str]())[column.name]
-    if unreadable:
-        raise RarefindError(Note(f"cell-not-{column.kind}", column=column.name, value=text[:60]))
-    return float(number)
+            if moment.tzinfo:
+                return moment.timestamp()
+            return float(from_wall_clock(np.array([moment.replace(tzinfo=UTC).timestamp()]), column.zone)[0])
+    return None
 
 
 def unreadable_notes(unreadable: Counter[str]) -> list[Note]:

@@ -43,7 +43,7 @@ def to_onnx(model: Model) -> onnx.ModelProto:
 
     def score(columns: list[ndx.Array]) -> ndx.Array:
         typed = {
-            column.name: Strings(values, column.kind == "category") if _is_string(column) else values
+            column.name: Strings.of(values, column) if _is_string(column) else values
             for column, values in zip(model.inputs, columns, strict=True)
         }
         return _with_constants(model.scorer).probabilities(OnnxBackend(), Batch(typed))

@@ -16,7 +16,9 @@ from spox._node import Node, OpType
 from spox._var import _VarInfo
 from spox.opset.ai.onnx import v21 as op
 
-from rarefind.columns.cells import NULL_MARKS, WHOLE_WITH_POINT, fold, text_of
+from rarefind.columns.booleans import BOOLEANS
+from rarefind.columns.cells import NULL_MARKS, TYPED_FRACTION, WHOLE_WITH_POINT, fold, text_of
+from rarefind.columns.column import Column
 from rarefind.features.backend import Index
 
 NOTHING, UNKNOWN_BLANK = -1, -2
@@ -28,6 +30,13 @@ BASIC_PLANE = [chr(point) for point in range(0x10000) if not 0xD800 <= point < 0
 class Strings:
     values: ndx.Array
     is_category: bool
+
+    @classmethod
+    def of(cls, values: ndx.Array, column: Column) -> "Strings":
+        for meaning in ("true", "false") if column.boolean else ():
+            words = (word + "(?:\\.0+|,00?)?" * word.isdigit() for word in BOOLEANS if BOOLEANS[word] == meaning)
+            values = ndx.where(_matches(values, "|".join(words)), ndx.asarray(meaning), values)
+        return cls(values, column.kind == "category")
 
     def characters(self, known: Index) -> tuple[ndx.Array, ndx.Array]:
         """As `Backend.characters`."""
@@ -43,9 +52,10 @@ class Strings:
         so_far = ndx.cumulative_sum(solid, axis=1)
         kept = kept & (so_far > 0) & (so_far - solid < so_far[:, -1:])
         if self.is_category:
-            from_point = ndx.cumulative_sum(ndx.astype(_is_among(slots, slots_of(".,")), ndx.int64), axis=1) > 0
-            null = self._matches("|".join(map(re.escape, sorted(NULL_MARKS))))
-            kept = kept & ~null & ~(from_point & self._matches(WHOLE_WITH_POINT.pattern))
+            kept = kept & ~_matches(self.values, "|".join(map(re.escape, sorted(NULL_MARKS))))[:, None]
+            for pattern, cut_at in ((WHOLE_WITH_POINT, ".,"), (TYPED_FRACTION, "e")):
+                is_tail = ndx.cumulative_sum(ndx.astype(_is_among(slots, slots_of(cut_at)), ndx.int64), axis=1) > 0
+                kept = kept & ~(is_tail & _matches(self.values, pattern.pattern)[:, None])
         else:
             following = ndx.concat([slots[:, 1:], slots[:, :1]], axis=1)
             kept = kept & ~(_is_among(slots, slots_of("\r")) & _is_among(following, slots_of("\n")))
@@ -55,9 +65,10 @@ class Strings:
         slots = ndx.concat([space, slots, space], axis=1)[kept]
         return ndx.where(slots == UNKNOWN_BLANK, len(known), slots), ndx.nonzero(kept)[0]
 
-    def _matches(self, pattern: str) -> ndx.Array:
-        padded = rf"(?i)[\s\p{{Z}}]*(?:{pattern})[\s\p{{Z}}]*"
-        return ndx.asarray(op.regex_full_match(self.values.unwrap_spox(), pattern=padded))[:, None]
+
+def _matches(values: ndx.Array, pattern: str) -> ndx.Array:
+    padded = rf"(?i)[\s\p{{Z}}]*(?:{pattern})[\s\p{{Z}}]*"
+    return ndx.asarray(op.regex_full_match(values.unwrap_spox(), pattern=padded))
 
 
 @cache
@@ -72,7 +83,9 @@ def _slots(texts: ndx.Array, known: Index, spellings: dict[str, str], blanks: st
     """A row of slots for each text, with NOTHING in the gaps."""
     slot = {chr(point): place for place, point in enumerate(known.keys.tolist()) if not 0xD800 <= point < 0xE000}
     spelled = {blank: [UNKNOWN_BLANK] for blank in blanks} | {character: [place] for character, place in slot.items()}
-    spelled |= {old: [slot[character] for character in new] for old, new in spellings.items() if set(new) <= slot.keys()}
+    spelled |= {
+        old: [slot[character] for character in new] for old, new in spellings.items() if set(new) <= slot.keys()
+    }
     spelled[""] = []
     rows = [*spelled.values(), [len(known)]]
     table = np.full((len(rows), max(map(len, rows))), NOTHING)

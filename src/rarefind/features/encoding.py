@@ -1,7 +1,7 @@
 """The encoding that all members share. It is learned without labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Any
 
@@ -11,6 +11,7 @@ from pydantic import Field
 from rarefind.arrays import Stored, Tensor
 from rarefind.columns.batch import Batch
 from rarefind.columns.column import Column
+from rarefind.columns.zones import wall_clock
 from rarefind.features.backend import NUMPY, Backend
 from rarefind.features.categories import Category
 from rarefind.features.dates import PARTS, date_parts
@@ -52,6 +53,7 @@ class Encoding:
     texts: dict[str, Annotated[Ngrams | Words, Field(discriminator="kind")]]
     gaps: Stored  # the numbers that were ever missing, and so have a flag for it
     encoder: Encoder | None
+    zones: dict[str, str] = field(default_factory=dict)  # of the dates whose hours and weekdays are not UTC's
 
     @classmethod
     def fit(
@@ -83,6 +85,7 @@ class Encoding:
             {name: vocabulary for name, vocabulary in texts.items() if len(vocabulary)},
             first_part[np.array(has_missing, bool)],
             Encoder.named(settings.encoder) if settings.encoder and texts else None,
+            {column.name: column.zone for column in columns if column.zone},
         )
 
     @cached_property
@@ -92,7 +95,8 @@ class Encoding:
 
     def encode(self, backend: Backend, typed: Batch) -> Encoded:
         xp = backend.xp
-        columns = [backend.bounded(typed[name] + 0.0, LARGEST) for name in self.dates]
+        local = [wall_clock(xp, typed[name], self.zones.get(name, "")) for name in self.dates]
+        columns = [backend.bounded(time + 0.0, LARGEST) for time in local]
         columns = [typed[name] for name in self.numbers] + [part for time in columns for part in date_parts(xp, time)]
         if columns:
             numbers = backend.bounded(xp.reshape(xp.concat(columns), (len(columns), -1)).T, LARGEST)

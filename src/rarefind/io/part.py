@@ -39,6 +39,8 @@ class Reading:
 class Part(ABC):
     """One file or frame. A part of a file holds no rows, so it can be pickled and read by another process."""
 
+    hint = ""  # Why a column might not be found, such as a guessed encoding.
+
     def __init__(
         self, name: str, columns: Sequence[str], named: bool = True, dtypes: Sequence[pl.DataType] = ()
     ) -> None:
@@ -60,7 +62,9 @@ class Part(ABC):
         if name in self._exact:
             return name
         if not self.has(name):
-            raise RarefindError(f"{self.name} has no column {name!r}. {did_you_mean(name, self.columns)}")
+            raise RarefindError(
+                f"{self.name} has no column {name!r}. {did_you_mean(name, self.columns)} {self.hint}".strip()
+            )
         return self._by_spelling[fold(name)]
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
@@ -97,8 +101,10 @@ class Part(ABC):
         if missing := [name for name in needed if not self.has(name)]:
             spare = [name for name in self.columns if name not in {column.name for column in columns}]
             listed = ", ".join(map(repr, missing[:8])) + (f" or {len(missing) - 8} more" if len(missing) > 8 else "")
-            hint = f" Its other columns are {', '.join(map(repr, spare[:8]))}." if spare else ""
-            raise RarefindError(f"{self.name} has no column {listed}, which the model needs.{hint}")
+            others = f" Its other columns are {', '.join(map(repr, spare[:8]))}." if spare else ""
+            raise RarefindError(
+                f"{self.name} has no column {listed}, which the model needs.{others} {self.hint}".strip()
+            )
         return {name: self.find(name) for name in needed}
 
     @abstractmethod

@@ -1,8 +1,10 @@
 """One or more parts as one table, which yields raw or typed batches."""
 
 import copy
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -21,7 +23,7 @@ class Table(Part):
 
     def __init__(self, name: str, parts: Sequence[Part], skipped: Sequence[str] = ()) -> None:
         super().__init__(name, parts[0].columns, parts[0].named, parts[0].dtypes)
-        self.parts = list(parts)
+        self.parts, self.hint = list(parts), parts[0].hint
         self.survey = NotationSurvey(self.parts)
         for part in parts:
             part.survey = self.survey
@@ -59,8 +61,10 @@ class Table(Part):
     @property
     def notes(self) -> list[Note]:
         """What reading skipped or decided."""
+        # Notes get into models and pages, so they name a part by its path below the folder that all parts share.
+        folder = re.sub(r"[^/\\]*$", "", commonprefix([part.name for part in self.parts]))
         of_parts = [
-            Note("in-part", part=part.name, note=note) if len(self.parts) > 1 else note
+            Note("in-part", part=part.name.removeprefix(folder), note=note) if len(self.parts) > 1 else note
             for part in self.parts
             for note in part.reading.notes.values()
         ]
@@ -100,4 +104,4 @@ class Table(Part):
     def _alike(self, batch: pl.DataFrame) -> pl.DataFrame:
         if not self._mixed:
             return batch
-        return batch.with_columns(as_strings(cells) for cells in batch if fold(cells.name) in self._mixed)
+        return pl.DataFrame([as_strings(cells) if fold(cells.name) in self._mixed else cells for cells in batch])
