@@ -1,13 +1,16 @@
 from datetime import UTC, datetime
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from scipy import sparse
 
 from rarefind.columns.column import Column
 from rarefind.errors import RarefindError
+from rarefind.io.frames import series_of
 from rarefind.io.open import table_of
 
 
@@ -73,3 +76,38 @@ def test_columns_are_matched_by_name_and_ignored_ones_are_not_required():
         list(table_of(pl.DataFrame({"amount": [7]})).typed(columns))
     with pytest.raises(RarefindError, match="has 2 features, but .* expecting 3"):
         list(table_of(np.eye(2)).typed(columns))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pd.Series(pd.Categorical([0, 1, None])),
+        pd.Series([0, 1, pd.NA], dtype="Int8"),
+        np.ma.array([0, 1, -999], mask=[False, False, True]),
+        pa.chunked_array([[0, 1], [None]]),
+        [0, np.int8(1), np.ma.masked],
+        [0, 1, pd.NaT],
+        [0, 1, np.datetime64("NaT")],
+        [Decimal(0), Decimal(1), Decimal("NaN")],
+    ],
+)
+def test_integers_stay_integers_however_the_missing_one_is_marked(values):
+    cells = series_of(values)
+    assert (cells.to_list(), cells.dtype.is_integer()) == ([0, 1, None], True)
+
+
+def test_a_masked_cell_is_missing_and_the_array_is_left_alone():
+    array = np.ma.array([[1.0, -999.0]], mask=[[False, True]])
+    assert next(table_of(array).batches()).rows() == [(1, None)]
+    assert array.data.tolist() == [[1, -999]]
+
+
+def test_integer_names_survive_reordering():
+    frame = pd.DataFrame([[10, 11, 12]])
+    assert next(table_of(frame[[2, 0, 1]]).batches()).rows() == [(10, 11, 12)]
+    assert next(table_of(frame[[2, 1]]).batches(["1", "2"])).rows() == [(11, 12)]
+
+
+def test_a_series_of_words_is_a_row_only_if_its_index_has_the_columns():
+    words = pd.Series({"city": "Rome", "shop": "Esso"})
+    assert (table_of(words).columns, table_of(words, ["shop"]).columns) == (["text"], ["city", "shop"])

@@ -18,15 +18,27 @@ class TextFile:
         self.notes: dict[str, Note] = {}
         self._source = source
         self._encoding = source.encoding
+        try:
+            "".encode(self._encoding or "utf-8")
+        except LookupError as error:
+            raise RarefindError(f"There is no encoding {self._encoding!r}. Name one such as cp1252 or gbk.") from error
         # UTF-16 shows at once, by its zero bytes. A code page shows only at its first accent, however far down.
         start = source.start(HEAD_BYTES)
         if not self._encoding and (start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in start[:40]):
             self._encoding = self._detect(start)
 
+    @property
+    def hint(self) -> str:
+        """For a message about a missing column, whose name a wrong guess may have garbled."""
+        guess = self.notes.get("encoding")
+        return (
+            f"Its encoding was guessed as {guess.values['name']}. If that is wrong, give --encoding." if guess else ""
+        )
+
     def blocks(self, size: int) -> Iterator[bytes]:
         chunks: Iterable[bytes] = self._source.chunks(size)
         if self._encoding:
-            chunks = map(self._utf8, codecs.iterdecode(chunks, self._encoding, "replace"))
+            chunks = self._transcoded(chunks, self._encoding)
         for number, block in enumerate(self._whole_lines(chunks)):
             block = block if number else block.removeprefix(codecs.BOM_UTF8)
             try:
@@ -34,6 +46,12 @@ class TextFile:
             except UnicodeDecodeError:
                 block = self._utf8(block.decode(self._code_page(block), "replace"))
             yield block
+
+    def _transcoded(self, chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
+        try:
+            yield from map(self._utf8, codecs.iterdecode(chunks, encoding, "replace"))
+        except UnicodeError as error:
+            raise RarefindError(f"{self._source.name} is not in the encoding {encoding}: {error}.") from error
 
     def _whole_lines(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         rest = b""

@@ -13,31 +13,32 @@ from rarefind.io.decoding import HEAD_BYTES, TextFile
 from rarefind.io.grid import GridPart
 from rarefind.io.header import HEAD_ROWS, find_header, names_found
 from rarefind.io.part import batch_rows
-from rarefind.io.records import Records
+from rarefind.io.records import Records, StrayQuotes
 from rarefind.io.sources import Source
 from rarefind.limits import MAX_CELL_BYTES
 
-_SEPARATORS = "\t;|,"  # Of two that fit equally well, the first is less likely to be part of a cell.
+_SEPARATORS = "\t;|, "  # Of two that fit equally well, the first is less likely to be part of a cell.
 _BACKSLASHED_QUOTE = rb'\\"(?!")'
 _NO_SEPARATOR = "\x1f"
 
 
 class DelimitedPart(GridPart):
     def __init__(self, source: Source, expect: Sequence[str]) -> None:
-        self._text = TextFile(source)
+        self.source, self._text = source, TextFile(source)
         blocks = self._text.blocks(HEAD_BYTES)
         start = next(blocks, b"")
-        if re.search(rb"[\x00-\x08\x0e-\x1a]{2}", start[:40]) or start.startswith((b"%PDF", b"\x89PNG")):
+        if re.search(rb"[\x00-\x08\x0e-\x1a]{2}", start[:40]) or start.startswith(b"\x89PNG"):
             raise RarefindError(f"{source.name} is not a table in a known format.")
         self._separator = _separator(source.name, start, expect)
         records = Records(source.name, start, blocks, self._separator)
-        head, ends = [], []
+        head, ends = [], [0]
         for cells in islice(records.read(), HEAD_ROWS):
             head.append(cells)
             ends.append(records.line)
-        header = find_header(head, expect)
-        super().__init__(source.name, head, header)
-        self._header_end = ends[header]
+        super().__init__(source.name, head, expect)
+        self.hint = f"{self.hint} {self._text.hint}".strip()
+        self._header_end = ends[self.first_row]
+        self._stray_quotes = StrayQuotes(self._separator, len(self._places), head[self.first_row :])
         # To Polars, a quote that follows a space is part of the cell.
         self._has_padded_quotes = bool(re.search(f'{re.escape(self._separator)} +"[^"]'.encode(), start))
 
@@ -57,13 +58,15 @@ class DelimitedPart(GridPart):
     def _read_strictly(self, block: bytes) -> pl.DataFrame | None:
         """The block as Polars reads it; or None if Polars fails, or may have passed over something."""
         quoted = b'"' in block
+        if self._separator == " ":  # A run of spaces is one separator.
+            return None
         if quoted and (self._has_padded_quotes or block.count(b'"') % 2 or re.search(_BACKSLASHED_QUOTE, block)):
             return None
         if block.startswith((b"x", b"\x1f", b"(")):  # Polars would take these for the start of compressed data.
-            padded = self._read_strictly(self._separator.join("0" * len(self._all_names)).encode() + b"\n" + block)
+            padded = self._read_strictly(self._separator.join("0" * len(self._places)).encode() + b"\n" + block)
             return None if padded is None else padded[1:]
         try:
-            schema = dict.fromkeys(self._all_names, pl.String)
+            schema = dict.fromkeys(self._places, pl.String)
             batch = pl.read_csv(block, has_header=False, schema=schema, separator=self._separator)
         except pl.exceptions.PolarsError:
             return None
@@ -74,6 +77,12 @@ class DelimitedPart(GridPart):
             return False
         if batch.width == 1:
             return b"\r" not in block.replace(b"\r\n", b"")
+        if (
+            quoted
+            and block.count(b"\n") > batch.height
+            and any(map(self._stray_quotes.join_rows, self._spanning(batch)))
+        ):
+            return False
         # Polars fills short rows out with nulls, and lets stray quotes join the rows of a TSV file.
         if batch.to_series(-1).has_nulls() or quoted and self._separator == "\t":
             inside = pl.sum_horizontal(pl.all().str.count_matches(self._separator, literal=True).sum())
@@ -83,16 +92,27 @@ class DelimitedPart(GridPart):
             return block.count(self._separator.encode()) - hidden == batch.height * (batch.width - 1)
         return True
 
+    def _spanning(self, batch: pl.DataFrame) -> list[tuple[str, ...]]:
+        """The rows with a cell that holds line ends, and just as many separators as would make each line a row."""
+        lines, separators = (pl.all().str.count_matches(mark, literal=True) for mark in ("\n", self._separator))
+        lines, separators = pl.sum_horizontal(lines), pl.sum_horizontal(separators)
+        return batch.filter(lines > 0, separators == lines * (batch.width - 1)).fill_null("").rows()
+
     def _read_leniently(self, records: Records, counts: Counter[str]) -> Iterator[pl.DataFrame]:
-        width = len(self._all_names)
-        found = records.read(width)
-        while rows := list(islice(found, batch_rows(width) // 4)):
+        width = len(self._places)
+        found = records.read(width, self._stray_quotes)
+        while lines := list(islice(found, batch_rows(width) // 4)):
+            # An empty line is no row, except in a table of one column.
+            rows = [row for row in lines if width == 1 or len(row) > 1 or "".join(row).strip()]
+            counts["empty-lines"] += len(lines) - len(rows)
+            if not rows:
+                continue
             short = sum(len(row) < len(self.columns) and any(map(str.strip, row)) for row in rows)
             counts["short-rows"] += short
             columns = zip(*(row if len(row) == width else (row + [""] * width)[:width] for row in rows), strict=True)
             yield pl.DataFrame(
                 pl.Series(name, cells, pl.String).replace("", None)
-                for name, cells in zip(self._all_names, columns, strict=True)
+                for name, cells in zip(self._places, columns, strict=True)
             )
         counts["stray-quotes"] += records.stray_quotes
 
@@ -100,9 +120,12 @@ class DelimitedPart(GridPart):
 def _separator(name: str, start: bytes, expect: Sequence[str]) -> str:
     """The one that sets the most expected names apart, and then gives the most rows the header's width."""
 
-    def fit(separator: str) -> tuple[int, int]:
+    def fit(separator: str) -> tuple[int, float]:
         rows = list(islice(Records(name, start, iter(()), separator).read(), HEAD_ROWS)) or [[]]
-        header, *below = rows[find_header(rows, expect) :]
+        header, *below = rows[find_header(rows, () if separator == " " else expect) :]
+        if separator == " ":  # Any text has spaces, so they count only where all rows agree, and then come last.
+            widths = {len(row) - (not row[-1]) for row in [header, *below] if any(row)}
+            return (names_found(header, expect), 0.5) if len(widths) == 1 and min(widths) > 1 and below else (0, 0)
         return names_found(header, expect), 1 + sum(len(row) == len(header) for row in below) if header[1:] else 0
 
     return max([_NO_SEPARATOR, *(separator for separator in _SEPARATORS if separator.encode() in start)], key=fit)
@@ -113,7 +136,7 @@ def _after_lines(blocks: Iterator[bytes], count: int) -> Iterator[bytes]:
         ends = [found.end() for found in islice(re.finditer(rb"\r\n|\r|\n|(?<=[^\r\n])\Z", block), count)]
         count -= len(ends)
         if count == 0:
-            yield from filter(None, chain([block[ends[-1] :]], blocks))
+            yield from filter(None, chain([block[max(ends, default=0) :]], blocks))
             return
 
 

@@ -1,86 +1,144 @@
-"""Tables that are already in memory. Some messages use scikit-learn's wording, which its users and checks expect."""
+"""The frames, arrays and rows of any library -> Polars.
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
-from datetime import date
-from decimal import Decimal
-from numbers import Real
+Some messages use scikit-learn's wording, which its users and checks expect.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, is_dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from rarefind.errors import RarefindError
+from rarefind.io.frame_part import FramePart, allow_offset_zones
 from rarefind.io.header import column_names
-from rarefind.io.part import Part, batch_rows, check_width
-
-_NAME = "X"
-
-
-class FramePart(Part):
-    def __init__(self, frame: pl.DataFrame | pl.LazyFrame, named: bool = True, name: str = _NAME) -> None:
-        schema = frame.collect_schema()
-        given = schema.names()
-        super().__init__(name, column_names(given), named, schema.dtypes())
-        self._frame = frame if given == self.columns else frame.rename(dict(zip(given, self.columns, strict=True)))
-
-    def _read(self, columns: list[str]) -> Iterator[pl.DataFrame]:
-        rows = batch_rows(len(columns))
-        if isinstance(self._frame, pl.DataFrame):
-            return self._frame.iter_slices(rows)
-        places = {name: place for place, name in enumerate(self.columns)}
-        return iter(self._frame.select(pl.nth([places[name] for name in columns])).collect_batches(chunk_size=rows))
+from rarefind.io.nested import LISTS, flatten_record
+from rarefind.io.part import check_width
+from rarefind.io.values import datetime_dtype, series_of_values
 
 
-def part_of(X: Any) -> FramePart:
+def part_of(X: Any, expect: Sequence[str] = ()) -> FramePart:
     if isinstance(X, pl.LazyFrame):
-        return FramePart(X)
+        return FramePart(X, expect=expect)
     if hasattr(X, "tocsr") or hasattr(X, "todense"):
         raise TypeError(
             "Sparse input is not supported: pass a dense array, as from X.toarray(), or the texts themselves."
         )
-    if isinstance(X, pl.DataFrame):
-        _check_shape(X.shape)
-        objects = [_from_objects(cells.to_list()).alias(cells.name) for cells in X if cells.dtype == pl.Object]
-        return FramePart(X.with_columns(objects) if objects else X)
-    if hasattr(X, "iloc") and X.ndim == 2:
-        _check_shape(X.shape)
-        named = all(isinstance(name, str) for name in X.columns)
-        return _assembled([series_of(cells) for _, cells in X.items()], list(X.columns) if named else None)
-    if isinstance(X, Mapping):
-        return _assembled([series_of(cells) for cells in X.values()], list(X))
-    if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
-        names = list(dict.fromkeys(name for row in X for name in row))
-        return _assembled([_from_objects([row.get(name) for row in X]) for name in names], names)
-    return _from_array(X)
+    if (columns := _named_columns(X, expect)) is None:
+        return _from_array(X)
+    if {name for name, _ in columns} == set(range(len(columns))):  # pandas names a frame's columns by position.
+        return _assembled(sorted(columns, key=lambda column: column[0]), named=False)
+    return _assembled(columns, named=True, expect=expect)
 
 
 def series_of(values: Any) -> pl.Series:
-    """One column from a Polars or pandas series, an array or a list, with None, NaN among objects and NA as null."""
+    """One column from any library's series or array, or from a list. Its values keep their own type."""
     if isinstance(values, pl.Series):
-        return _from_objects(values.to_list()) if values.dtype == pl.Object else values
-    if hasattr(values, "iloc"):
-        return _from_pandas(values)
+        return series_of_values(values.to_list()) if values.dtype == pl.Object else values
     if isinstance(values, list | tuple):
-        return _from_objects(values)
+        return series_of_values(values)
+    if hasattr(values, "iloc"):
+        if (zone := getattr(values.dtype, "tz", None)) and (dtype := datetime_dtype(zone)):
+            return series_of(values.dt.tz_convert(None)).dt.convert_time_zone(str(dtype.time_zone))
+        if not isinstance(values.dtype, np.dtype):
+            return series_of_values(values.astype(object).tolist())
+    elif _is_arrow(values):
+        return pl.Series(values)
+    if isinstance(values, np.ma.MaskedArray):
+        return series_of(values.data).clone().scatter(np.flatnonzero(np.ma.getmaskarray(values)), None)
     array = np.asarray(values)
-    if array.dtype.kind == "c":
-        raise RarefindError("Complex data not supported.")
     if array.dtype.kind in "mM":
         return pl.Series(array.astype(f"{array.dtype.kind}8[us]"))
     if array.dtype.kind in "biuf":
         wide = array.dtype.kind == "f" and array.itemsize != 4
         return pl.Series(np.ascontiguousarray(array, np.float64 if wide else array.dtype.newbyteorder("=")))
-    return _from_objects(array.tolist())
+    return series_of_values(array.tolist())
+
+
+def _named_columns(X: Any, expect: Sequence[str]) -> list[tuple[Any, Any]] | None:
+    """Each column with its name, or None if X carries no names."""
+    if hasattr(X, "iloc") and X.ndim == 2 or isinstance(X, Mapping) and all(map(_is_column, X.values())):
+        return list(X.items())
+    if isinstance(X, np.ndarray | np.void) and X.dtype.names:
+        return [(name, np.atleast_1d(X[name])) for name in X.dtype.names]
+    if isinstance(X, pl.Series) and X.dtype == pl.Struct:
+        X = X.struct.unnest()
+    if _is_arrow(X) and (hasattr(X, "schema") or hasattr(X, "columns")):
+        if not isinstance(X, pl.DataFrame):
+            allow_offset_zones(str(getattr(X, "schema", "")))
+        try:
+            return [(cells.name, cells) for cells in pl.DataFrame(X)]
+        except pl.exceptions.PolarsError as error:
+            raise RarefindError(f"Cannot read X: {error}") from error
+    if hasattr(X, "iloc") and not _is_row(X, expect):
+        X = np.asarray(X)
+    rows = X if type(X) in (list, tuple) or isinstance(X, np.ndarray) and X.ndim == 1 else [X]
+    if not len(rows) or _record(rows[0]) is None:
+        return None
+    records = [record for record in map(_record, rows) if record is not None]
+    if len(records) < len(rows):
+        raise RarefindError("Some rows of X carry the names of their columns, and others do not.")
+    names = dict.fromkeys(name for record in records for name in record)
+    return [(name, [record.get(name) for record in records]) for name in names]
+
+
+def _record(row: Any) -> Mapping[Any, Any] | None:
+    if isinstance(row, Mapping):
+        return row
+    if names := getattr(row, "_fields", None) or isinstance(row, np.void) and row.dtype.names:
+        return dict(zip(names, row, strict=True))
+    if is_dataclass(row) and not isinstance(row, type):
+        return asdict(row)
+    return dict(row) if hasattr(row, "keys") else None  # A pandas series, or a database's row.
+
+
+def _is_row(series: Any, expect: Sequence[str]) -> bool:
+    """Whether a pandas series is one row, with names as its index, and not a column of texts."""
+    if not all(isinstance(name, str) for name in series.index):
+        return False
+    return any(name in series.index for name in expect) or any(
+        isinstance(value, int | float) for value in series.dropna()
+    )
+
+
+def _is_column(value: Any) -> bool:
+    return hasattr(value, "__len__") and not isinstance(value, str | bytes | Mapping)
+
+
+def _is_arrow(X: Any) -> bool:
+    return hasattr(X, "__arrow_c_stream__") or hasattr(X, "__arrow_c_array__")
+
+
+def _column(cells: Any) -> pl.Series:
+    is_category = str(getattr(cells, "dtype", "")) == "category"
+    return series_of(cells).cast(pl.String).cast(pl.Categorical) if is_category else series_of(cells)
+
+
+def _flat_columns(name: str, cells: Any, expect: Sequence[str]) -> dict[str, pl.Series]:
+    expected = set(expect)
+    rows = [flatten_record({name: cell}, expected) for cell in cells]
+    keys = dict.fromkeys(key for row in rows for key in row)
+    return {key: series_of_values([row.get(key) for row in rows]) for key in keys}
+
+
+def _holds_nested(cells: Any) -> bool:
+    """Whether lists or records are among the Python objects of a column."""
+    if isinstance(cells, pl.Series):
+        return False
+    if getattr(cells, "ndim", 1) > 1:
+        return True
+    are_objects = isinstance(cells, list | tuple) or getattr(getattr(cells, "dtype", None), "kind", "") in ("O", "V")
+    return are_objects and any(issubclass(kind, (*LISTS, Mapping)) for kind in set(map(type, cells)))
 
 
 def _from_array(X: Any) -> FramePart:
     if X is None or isinstance(X, str | bytes) or hasattr(X, "__fspath__"):
         raise RarefindError(f"X must be a data frame, an array or a list of texts, not {type(X).__name__}.")
     # As objects, so that a list's numbers are not turned into strings, nor its texts padded to the longest.
-    array = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
+    array = np.array(X, dtype=object) if isinstance(X, list | tuple) else X if np.ma.isMA(X) else np.asarray(X)
     if array.ndim == 1 and array.size:
-        if any(isinstance(row, list | tuple | np.ndarray) for row in array[:100]):
+        if any(isinstance(row, LISTS) for row in array[:100]):
             raise RarefindError("The rows of X differ in length.")
         if (cells := series_of(array)).dtype in (pl.String, pl.Null):
             return FramePart(cells.cast(pl.String).to_frame("text"), named=False)
@@ -92,54 +150,27 @@ def _from_array(X: Any) -> FramePart:
             "array.reshape(-1, 1) if it has a single feature, or array.reshape(1, -1) if it is a single sample."
         )
     _check_shape(array.shape)
-    return _assembled([series_of(cells) for cells in array.T], None)
+    return _assembled(list(enumerate(array.T)), named=False)
 
 
-def _from_pandas(cells: Any) -> pl.Series:
-    if getattr(cells.dtype, "tz", None) is not None:
-        cells = cells.dt.tz_convert("UTC").dt.tz_localize(None)
-    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind != "O":
-        return series_of(cells.to_numpy())
-    values = _from_objects(cells.astype(object).to_numpy(na_value=None, copy=True).tolist())
-    return values.cast(pl.String).cast(pl.Categorical) if cells.dtype.name == "category" else values
-
-
-def _from_objects(values: Sequence[Any]) -> pl.Series:
-    if set(map(type, values)) <= {str, type(None)} and any(values):
-        return pl.Series(values, dtype=pl.String)
-    values = [
-        None if _is_missing(value) else value.item() if isinstance(value, np.generic) else value for value in values
-    ]
-    kinds = set(map(type, values)) - {type(None)}
-    if complex in kinds:
-        raise RarefindError("Complex data not supported.")
-    if kinds <= {bool} or kinds == {int} and all(value is None or abs(value) < 2**63 for value in values):
-        return pl.Series(values)
-    if kinds != {int} and all(issubclass(kind, Real | Decimal) for kind in kinds):
-        return pl.Series([None if value is None else float(value) for value in values], dtype=pl.Float64)
-    if kinds == {date}:
-        return pl.Series(values)
-    return pl.Series([None if value is None else _as_text(value) for value in values], dtype=pl.String)
-
-
-def _as_text(value: object) -> str:
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-
-
-def _is_missing(value: object) -> bool:
-    return isinstance(value, float | np.floating) and math.isnan(value) or type(value).__name__ in ("NAType", "NaTType")
-
-
-def _assembled(columns: list[pl.Series], names: list[Any] | None) -> FramePart:
-    if len({len(cells) for cells in columns}) > 1:
+def _assembled(columns: list[tuple[Any, Any]], named: bool, expect: Sequence[str] = ()) -> FramePart:
+    if len({len(cells) for _, cells in columns}) > 1:
         raise RarefindError("The columns of X differ in length.")
-    _check_shape((len(columns[0]) if columns else 1, len(columns)))
-    unique = [f"x{place}" for place in range(len(columns))] if names is None else column_names(names)
-    return FramePart(pl.DataFrame(dict(zip(unique, columns, strict=True))), named=names is not None)
+    _check_shape((len(columns[0][1]) if columns else 1, len(columns)))
+    prefix = "" if named else "x"
+    flat = [
+        _flat_columns(str(name), cells, expect)
+        if named and _holds_nested(cells)
+        else {f"{prefix}{name}": _column(cells)}
+        for name, cells in columns
+    ]
+    names = column_names(name for group in flat for name in group)
+    series = [cells for group in flat for cells in group.values()]
+    return FramePart(pl.DataFrame(dict(zip(names, series, strict=True))), named, expect=expect)
 
 
 def _check_shape(shape: tuple[int, ...]) -> None:
     for size, what in zip(shape, ("sample", "feature"), strict=True):
         if size == 0:
             raise RarefindError(f"Found array with 0 {what}(s) (shape={shape}) while a minimum of 1 is required.")
-    check_width(_NAME, shape[1])
+    check_width("X", shape[1])

@@ -5,76 +5,120 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import polars as pl
 
-from rarefind.columns.cells import MISSING_MARKS, fold, trim
+from rarefind.columns.cells import fold, trim
 from rarefind.columns.numbers import Numerals
-from rarefind.errors import RarefindError
-from rarefind.io.header import column_names
+from rarefind.io.header import column_names, find_header, lacks_header, starts_with_units
 from rarefind.io.part import Part, check_width
+from rarefind.io.sources import EmptyFileError
 from rarefind.notes import Note
 
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "итого", "合計", "合计", "총계"}
 
 
 class GridPart(Part):
-    def __init__(self, name: str, head: Sequence[Sequence[str]], header: int) -> None:
-        """`head` is the grid's first rows, and `header` the place of the one with the names."""
+    def __init__(self, name: str, head: Sequence[Sequence[str]], expect: Sequence[str]) -> None:
+        """`head` is the grid's first rows."""
+        header = find_header(head, expect)
         if not head or not any(map(trim, head[header])):
-            raise RarefindError(f"{name} is empty.")
-        self._header = list(head[header])
-        check_width(name, len(self._header))
-        self._all_names = column_names(self._header)
-        super().__init__(name, self._all_names[: _table_width(self._header, head[header + 1 :])])
-        if header:
-            self.reading.add(Note("title-rows", count=header))
+            raise EmptyFileError(f"{name} is empty.")
+        check_width(name, len(head[header]))
+        has_header = not lacks_header(head, header, expect)
+        titles = header if has_header else find_header(head, ())
+        self.first_row = titles + has_header
+        below = [row for row in head[self.first_row :] if row and (row != head[header] or not has_header)]
+        self._header = list(head[header]) if has_header else [""] * max(map(len, below))
+        # Polars takes a name such as ^a$ for a pattern, so the columns go by their places until they are handed on.
+        self._places = [str(place) for place in range(len(self._header))]
+        super().__init__(name, column_names(self._header)[: _table_width(self._header, below)])
+        self._has_units = has_header and starts_with_units(below, len(self.columns))
+        self._has_totals: bool | None = None
+        self.hint = ""
+        if titles:
+            self.reading.add(Note("title-rows", count=titles))
+        if not has_header:
+            self.reading.add(Note("no-header", count=len(self.columns)))
+            self.hint = f"It has no header, so its columns are named column_1 to column_{len(self.columns)}."
 
     @abstractmethod
     def _rows(self, counts: Counter[str]) -> Iterator[pl.DataFrame]:
-        """The rows below the header, as strings under `_all_names`. `counts` takes odd rows, by their note's code."""
+        """The rows from `first_row` on, as strings under `_places`. `counts` takes odd rows, by note code."""
 
     def _read(self, columns: list[str]) -> Iterator[pl.DataFrame]:
         counts: Counter[str] = Counter()
-        # The last batch is known only once there is no next one, and it is the one that may end in totals.
-        held = None
-        for batch in _read_ahead(self._rows(counts)):
-            if (batch := self._data_rows(batch, counts)).is_empty():
-                continue
-            if held is not None and batch.height == 1:  # A last line with no line end arrives alone.
-                batch = held.vstack(batch)
-            elif held is not None:
-                yield held
-            elif _starts_with_units(batch):
-                batch = batch[1:]
-                counts["units-rows"] += 1
-            held = batch
-        if held is not None:
-            footer = _footer_rows(held)
-            counts["footer-rows"] += footer
-            if footer < held.height:
-                yield held[: held.height - footer]
+        # The last batch is known only once there is no next one, and it is the one that may end in a footer.
+        held = pl.DataFrame()
+        for batch in self._data_rows(_read_ahead(self._rows(counts)), counts):
+            # A last line with no line end arrives alone, and blank rows may fill a whole batch.
+            if held.height and batch.height > 1 and any(batch.row(-1)):
+                yield self._named(held)
+                held = batch
+            else:
+                held = held.vstack(batch)
+        rows = _without_blank_end(held)
+        if rows.height and self._is_footer(rows.row(-1)):
+            counts["footer-rows"] = 1
+            rows = _without_blank_end(rows[:-1])
+        counts["empty-rows"] += held.height - rows.height - counts["footer-rows"]
+        if rows.height:
+            yield self._named(rows)
         self.reading.notes |= {code: Note(code, count=count) for code, count in counts.items() if count}
 
-    def _data_rows(self, batch: pl.DataFrame, counts: Counter[str]) -> pl.DataFrame:
-        if batch.width > len(self.columns):
-            beyond = batch.select(pl.any_horizontal(pl.nth(range(len(self.columns), batch.width)).str.contains(r"\S")))
-            counts["extra-cells"] += int(beyond.to_series().sum())
-            batch = batch[:, : len(self.columns)]
-        if batch.width == 1:  # Here an empty row is a row with an empty cell.
-            return batch
-        # The first column rules out nearly every row cheaply: only blanks and padding sort before "!".
-        first = batch.to_series()
-        candidates = ((first < "!") | (first == self._header[0])).fill_null(True).arg_true()
-        if candidates.is_empty():
-            return batch
-        cells = [pl.nth(place).fill_null("").str.strip_chars() for place in range(batch.width)]
-        empty, repeated = batch[candidates].select(
-            empty=pl.all_horizontal(cell == "" for cell in cells),
-            repeated=pl.all_horizontal(cell == name.strip() for cell, name in zip(cells, self._header, strict=False)),
-        )
-        counts["empty-rows"] += int(empty.sum())
-        counts["repeated-header"] += int(repeated.sum())
-        return batch.filter(pl.repeat(True, batch.height, eager=True).scatter(candidates, ~empty & ~repeated))
+    def _named(self, batch: pl.DataFrame) -> pl.DataFrame:
+        return pl.DataFrame([cells.alias(name) for cells, name in zip(batch, self.columns, strict=True)])
+
+    def _data_rows(self, batches: Iterator[pl.DataFrame], counts: Counter[str]) -> Iterator[pl.DataFrame]:
+        """Without the row of units and the repeats of the header, whose places go to `reading.skipped`."""
+        skipped = [0] * self._has_units
+        counts["units-rows"], kept = len(skipped), 0
+        for number, batch in enumerate(batches):
+            batch = batch[self._has_units and number == 0 :]
+            if batch.width > len(self.columns):
+                beyond = pl.any_horizontal(pl.nth(range(len(self.columns), batch.width)).str.contains(r"\S"))
+                counts["extra-cells"] += batch.select(beyond.sum()).item()
+                batch = batch[:, : len(self.columns)]
+            if repeats := self._header_repeats(batch):
+                counts["repeated-header"] += len(repeats)
+                skipped += [kept + place - earlier for earlier, place in enumerate(repeats)]
+                batch = batch.filter(pl.repeat(True, batch.height, eager=True).scatter(repeats, False))
+            kept += batch.height
+            if batch.height:
+                yield batch
+        self.reading.skipped = skipped
+
+    def _header_repeats(self, batch: pl.DataFrame) -> list[int]:
+        names = [trim(name) for name in self._header[: batch.width]]
+        if batch.width == 1 or not any(names):
+            return []
+        # One column rules out nearly every row cheaply.
+        place = next(place for place, name in enumerate(names) if name)
+        candidates = (batch.to_series(place) == self._header[place]).arg_true()
+        rows = zip(candidates, batch[candidates].rows(), strict=True)
+        return [at for at, row in rows if [trim(cell or "") for cell in row] == names]
+
+    def _is_footer(self, row: Sequence[str | None]) -> bool:
+        filled = {place: cell for place, cell in enumerate(row) if cell and cell.strip()}
+        if list(map(fold, filled.values())) in (["```"], ["\x1a"]):
+            return True
+        if self._has_totals is None:
+            figures = {place: cell for place, cell in filled.items() if fold(cell).rstrip(":") not in _TOTALS}
+            self._has_totals = len(figures) < len(filled) and self._holds_a_sum(figures)
+        return self._has_totals
+
+    def _holds_a_sum(self, figures: dict[int, str]) -> bool:
+        """Whether the last row's cells are numbers, and one is the sum of several above it. Total is also a shop."""
+        numerals = Numerals(pl.Series(list(figures.values()), dtype=pl.String))
+        if not figures or numerals.values(".").null_count() > numerals.text.null_count():
+            return False
+        # By column and decimal mark, with the last row itself counted in.
+        sums, terms = np.zeros((2, len(figures), 2))
+        for batch in self._rows(Counter()):
+            values = np.array([_either_way(Numerals(batch.to_series(place))) for place in figures])
+            sums, terms = sums + values.sum(axis=2), terms + np.count_nonzero(values, axis=2)
+        stated = _either_way(numerals).T
+        return bool((np.isclose(sums - stated, stated, rtol=0.005) & (terms > 2) & (stated != 0)).any())
 
 
 def _read_ahead(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -89,40 +133,21 @@ def _read_ahead(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 def _table_width(header: Sequence[str], rows: Sequence[Sequence[str]]) -> int:
     """Unnamed columns at the right edge that are nearly empty come from trailing separators or side notes."""
     width = len(header)
-    while not trim(header[width - 1]) and sum(any(map(trim, row[width - 1 : width])) for row in rows) <= len(rows) / 10:
+    while width > 1 and not trim(header[width - 1]):
+        if sum(any(map(trim, row[width - 1 : width])) for row in rows) > len(rows) / 10:
+            break
         width -= 1
     return width
 
 
-def _starts_with_units(batch: pl.DataFrame) -> bool:
-    """Whether the first row has words where the next ones have numbers, and is not just a row with a slip in it."""
-    first = [fold(cell or "") for cell in batch.row(0)]
-    if batch.height < 3 or batch.width < 2 or any(cell[:1].isdigit() for cell in first):
-        return False
-    filled = [place for place, cell in enumerate(first) if cell not in MISSING_MARKS and cell[0] not in "<>"]
-    below = batch[1:50]
-    over_numbers = [
-        place for place in filled if _are_numbers(below.to_series(place)) and not _are_numbers(batch[:1, place])
-    ]
-    rest_is_bare = all(first[place][0] in "([" for place in filled if place not in over_numbers)
-    return len({first[place] for place in over_numbers}) >= 2 or bool(over_numbers) and rest_is_bare
+def _without_blank_end(batch: pl.DataFrame) -> pl.DataFrame:
+    """A spreadsheet saves blank rows below its table. One among the others is a row whose cells are all missing."""
+    if batch.is_empty() or any(cell and cell.strip() for cell in batch.row(-1)):
+        return batch
+    filled = batch.select(pl.any_horizontal(pl.all().str.contains(r"\S"))).to_series().arg_true()
+    return batch[: filled[-1] + 1 if len(filled) else 0]
 
 
-def _footer_rows(batch: pl.DataFrame) -> int:
-    if batch.width == 1:
-        return int(batch.to_series().reverse().is_null().cum_min().sum())
-    filled = [(place, cell) for place, cell in enumerate(batch.row(-1)) if cell and trim(cell)]
-    if not filled:
-        return 0
-    (place, word), figures = filled[0], pl.Series([cell for _, cell in filled[1:]], dtype=pl.String)
-    if fold(word) in ("```", "\x1a"):
-        return 1
-    is_total = fold(word).rstrip(":") in _TOTALS and (batch.to_series(place) == word).sum() == 1
-    return int(is_total and (figures.is_empty() or _are_numbers(figures)))
-
-
-def _are_numbers(cells: pl.Series) -> bool:
-    if not cells.str.contains(r"\d").any():
-        return False
-    numerals = Numerals(cells)
-    return numerals.values(".").null_count() == numerals.text.null_count()
+def _either_way(numerals: Numerals) -> np.ndarray:
+    """The values with a point and with a comma as the decimal mark, and 0 where there is none."""
+    return np.nan_to_num(np.array([numerals.values(mark).to_numpy() for mark in ".,"]), posinf=0, neginf=0)

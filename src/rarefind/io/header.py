@@ -1,17 +1,25 @@
 """Finding the row of column names, and making the names usable."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from statistics import median_high
 
-from rarefind.columns.cells import fold, trim
+from rarefind.columns.cells import MISSING_MARKS, fold, trim
+from rarefind.io.values import valid_text
 
 HEAD_ROWS = 100  # How far down the header may lie.
+_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?")
+_UNIT = re.compile(
+    r"[(\[].+[)\]]|.*[%‰°$€£¥円元].*|[a-zμ]{1,5}[23]?/[a-zμ]{1,5}[23]?|[kmcμn]?(?:[gmlswvaj]|wh|hz|pa|b)[23]?|[cfkht]"
+    r"|usd|eur|gbp|jpy|chf|cny|inr|lbs?|oz|ft|in|mi|mph|hpa|bar|psi|mmhg|[br]pm|ppm|deg|pcs|(?:count|unit|number|point)s?"
+    r"|percent|dollars|euros|(?:sec|second|min|minute|hr|hour|day|week|month|yr|year)s?"
+)
 
 
 def column_names(cells: Iterable[object]) -> list[str]:
     """Trimmed and unique: a blank name becomes column_3, and a second "amount" becomes amount_2."""
-    given = ["" if cell is None else trim(str(cell)) for cell in cells]
+    given = ["" if cell is None else trim(valid_text(str(cell))) for cell in cells]
     taken = set(given)
     repeats: Counter[str] = Counter()
     names = []
@@ -56,5 +64,55 @@ def names_found(row: Sequence[str], expect: Sequence[str]) -> int:
     return len(set(map(fold, row)) & set(map(fold, expect)))
 
 
-def _numbers_in(row: Sequence[str]) -> int:
-    return sum(cell.replace(".", "", 1).isdigit() for cell in row)
+def lacks_header(rows: Sequence[Sequence[str]], header: int, expect: Sequence[str]) -> bool:
+    """Whether the likeliest header is just another row of data."""
+    names = [fold(cell) for cell in rows[header]]
+    if expect and all(re.fullmatch(r"column_\d+", name) for name in expect):
+        return not names_found(column_names(names), expect)
+    columns = _columns([*rows[:header], *rows[header + 1 :]], len(names))
+    over_numbers = [name for name, cells in zip(names, columns, strict=True) if _are_numbers(cells)]
+    if not 0 < _numbers_in(over_numbers) == sum(name not in MISSING_MARKS for name in over_numbers):
+        return False
+    # Numbers can be names too: 0, 1, 2 as pandas gives them, or any that the user or the model asks for.
+    numbers = list(filter(_NUMBER.fullmatch, names))
+    if len(numbers) > 1 and numbers in ([str(first + n) for n in range(len(numbers))] for first in (0, 1)):
+        return False
+    wanted = set(map(fold, expect))
+    unique = {name for name, cells in zip(names, columns, strict=True) if name not in cells} & wanted
+    is_first = header == find_header(rows, ())
+    return names_found(names, expect) < 2 and not any(is_first or not _NUMBER.fullmatch(name) for name in unique)
+
+
+def starts_with_units(rows: Sequence[Sequence[str]], width: int) -> bool:
+    """Whether the first of the rows below a header gives the columns' units or describes them. In doubt it is data."""
+    if len(rows) < 3 or width < 2:
+        return False
+    pairs = zip(map(fold, rows[0]), _columns(rows[1:], width), strict=False)
+    filled = [(cell, below) for cell, below in pairs if cell not in MISSING_MARKS]
+    if any(cell[0] in "0123456789<>" or shape(cell) in map(shape, below) for cell, below in filled):
+        return False
+    over_numbers = [cell for cell, below in filled if _are_numbers(below)]
+    if any(re.search(r"\d", cell) and cell[0] not in "([" and not _UNIT.fullmatch(cell) for cell in over_numbers):
+        return False
+    cells = {cell for cell, _ in filled}
+    is_described = len(cells) == width > 2 and len(over_numbers) > 1 and sum(" " in cell for cell in cells) > width / 2
+    return is_described or sum(bool(_UNIT.fullmatch(cell)) for cell in over_numbers) >= max(1, len(over_numbers) / 2)
+
+
+def shape(cell: str) -> str:
+    """What the cells of one column tend to share: all but their digits."""
+    return re.sub(r"-?\d+([.,]\d+)*", "0", fold(cell))
+
+
+def _columns(rows: Sequence[Sequence[str]], width: int) -> list[list[str]]:
+    return [[fold(row[place]) for row in rows if place < len(row)] for place in range(width)]
+
+
+def _are_numbers(cells: Sequence[str]) -> bool:
+    """Perhaps with a currency or a percent sign."""
+    filled = [cell for cell in cells if cell not in MISSING_MARKS]
+    return _numbers_in([re.sub(r"[^\w.,+-]", "", cell) for cell in filled]) > 0.9 * len(filled)
+
+
+def _numbers_in(cells: Sequence[str]) -> int:
+    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)

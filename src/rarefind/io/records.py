@@ -3,11 +3,42 @@
 import csv
 import io
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 from rarefind.errors import RarefindError
+from rarefind.io.header import shape
 from rarefind.limits import MAX_CELL_BYTES, MAX_ROW_BYTES
+
+
+class StrayQuotes:
+    """Tells a quoted cell with line ends in it from rows that lie between two stray quotes."""
+
+    def __init__(self, separator: str, width: int, rows: Sequence[Sequence[str]]) -> None:
+        """`rows` are the table's first, which show what each column's cells look like."""
+        self._separator, self._width = separator, width
+        self._rows = [row for row in rows if len(row) == width]
+
+    @cached_property
+    def _shapes(self) -> dict[int, set[str]]:
+        """For each column whose cells are much alike, as numbers and categories are."""
+        shapes = [set(map(shape, column)) for column in zip(*self._rows, strict=True)]
+        return {place: seen for place, seen in enumerate(shapes) if len(seen) <= max(1, len(self._rows) / 2)}
+
+    def join_rows(self, cells: Sequence[str]) -> bool:
+        lines = [line.split(self._separator) for line in self._separator.join(cells).split("\n")]
+        if self._width == 1 or any(len(line) != self._width for line in lines):
+            return False
+        if self._separator == "\t" or len(cells) != self._width:  # Many writers of TSV quote nothing.
+            return True
+        usual = [
+            shape(line[place]) in seen
+            for place, seen in self._shapes.items()
+            if "\n" not in cells[place]
+            for line in lines
+        ]
+        return sum(usual) > 0.75 * len(usual)
 
 
 class Records:
@@ -24,7 +55,7 @@ class Records:
         # The module's limit is shared by the whole process, so it is only ever raised.
         csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
 
-    def read(self, width: int | None = None) -> Iterator[list[str]]:
+    def read(self, width: int | None = None, stray: StrayQuotes | None = None) -> Iterator[list[str]]:
         """Each record's cells. Knowing the table's `width` helps to tell a stray quote from one that opens a cell."""
         reader = self._reader(self._lines(), strict=True)
         while self._waiting:
@@ -34,7 +65,7 @@ class Records:
             except csv.Error:
                 cells = self._first_line_alone(width)
                 reader = self._reader(self._lines(), strict=True)
-            if len(self._taken) > 1 and self._separator == "\t" and self._are_whole_rows(width):
+            if len(self._taken) > 1 and stray and stray.join_rows(cells):
                 cells = self._first_line_alone(width)
             if sum(map(len, self._taken)) > MAX_CELL_BYTES and max(map(len, cells)) > MAX_CELL_BYTES:
                 raise self.error(f"has a cell over the limit of {MAX_CELL_BYTES // 10**6} MB.")
@@ -60,10 +91,6 @@ class Records:
 
     def _reader(self, lines: Any, **options: Any) -> Iterator[list[str]]:
         return csv.reader(lines, delimiter=self._separator, skipinitialspace=True, **options)
-
-    def _are_whole_rows(self, width: int | None) -> bool:
-        """Many TSV writers quote nothing, and then two stray quotes would swallow the rows between them."""
-        return all(line.count("\t") + 1 == width for line in self._taken)
 
     def _first_line_alone(self, width: int | None) -> list[str]:
         line = self._taken[0]

@@ -1,0 +1,67 @@
+"""Nested values -> plain columns, alike in every format.
+
+A record's fields become columns such as user.age, and a list of numbers becomes vector.0, vector.1 and so on. Any other
+list becomes its items joined by spaces, and so does one that is `expected` under its own name.
+"""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rarefind.io.part import check_width
+from rarefind.io.values import typed_series
+from rarefind.limits import MAX_JSON_DEPTH
+
+LISTS = (list, tuple, np.ndarray)
+
+
+def flatten_record(record: Mapping[Any, Any], expected: Collection[str] = (), depth: int = 1) -> dict[str, Any]:
+    if depth > MAX_JSON_DEPTH:
+        raise RecursionError
+    flat: dict[str, Any] = {}
+    for name, value in record.items():
+        if isinstance(value, LISTS):
+            is_vector = name not in expected and _are_numbers(value)
+            value = dict(enumerate(value)) if is_vector else _joined(value)
+        if isinstance(value, Mapping):
+            flat |= flatten_record({f"{name}.{key}": item for key, item in value.items()}, expected, depth + 1)
+        else:
+            flat[str(name)] = value
+    return flat
+
+
+def flatten_series(name: str, cells: pl.Series, expected: Collection[str] = ()) -> Iterator[tuple[str, pl.Series]]:
+    """A list of numbers gives as many columns as the longest among these cells has items."""
+    cells = cells.alias("")  # Polars takes a name such as ^a$ for a pattern.
+    if cells.dtype == pl.Struct:
+        for field in cells.struct.unnest():
+            yield from flatten_series(f"{name}.{field.name}", field, expected)
+    elif cells.dtype == pl.Array:
+        yield from flatten_series(name, cells.arr.to_list(), expected)
+    elif not isinstance(cells.dtype, pl.List):
+        yield name, cells
+    elif cells.dtype.inner.is_numeric() and name not in expected:
+        check_width(f"The list {name!r}", longest := int(cells.list.len().fill_null(0).to_numpy().max(initial=1)))
+        yield from ((f"{name}.{place}", cells.list.get(place, null_on_oob=True)) for place in range(longest))
+    else:
+        yield name, typed_series(list(map(_joined, cells.to_list())), pl.String())
+
+
+def missing_items(names: Collection[str], expected: Collection[str]) -> list[str]:
+    """The expected columns that are absent only because every list here is shorter than the longest in training."""
+    return [name for name in expected if name not in names and re.sub(r"\.\d+$", ".0", name) in names]
+
+
+def _are_numbers(items: Any) -> bool:
+    types = set(map(type, items)) - {type(None)}
+    return bool(types) and all(issubclass(kind, Real) and kind is not bool for kind in types)
+
+
+def _joined(value: Any) -> str | None:
+    if not isinstance(value, (*LISTS, Mapping)):
+        return None if value is None else str(value)
+    return " ".join(filter(None, map(_joined, value.values() if isinstance(value, Mapping) else value))) or None
