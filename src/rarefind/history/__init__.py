@@ -1,0 +1,1 @@
+"""Earlier rows to columns: a row sees strictly earlier rows, and their labels only once those were known."""

@@ -1,0 +1,44 @@
+"""A table's rows as history reads them: the plan's sources, each label's class, and when it was known."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from rarefind.columns.batch import Batch
+from rarefind.columns.column import Column
+from rarefind.columns.labels import BLANK
+from rarefind.errors import RarefindError
+from rarefind.history.plan import HistoryPlan
+from rarefind.io.part import Part
+
+CODE, LABEL_TIME = "\0code", "\0label time"
+
+
+def read_events(
+    plan: HistoryPlan, table: Part, labels: pl.Series | None = None, more: Sequence[Column] = ()
+) -> Iterator[Batch]:
+    """`labels` stands in for the target's column. With neither, every label is unknown."""
+    target = [plan.target] if labels is None and table.has(plan.target) else []
+    label_time = [plan.label_time] if plan.label_time and table.has(plan.label_time.name) else []
+    start = 0
+    for events, raw in table.typed([*plan.sources, *more, *label_time], target):
+        time = events[plan.clock.name]
+        events[plan.clock.name] = np.where(np.isfinite(time), time, np.nan)
+        events[LABEL_TIME] = events.pop(label_time[0].name) if label_time else np.full(len(time), np.nan)
+        events[CODE] = np.full(len(time), BLANK, np.int16)
+        if target or labels is not None:
+            codes = plan.labels.codes(raw[plan.target] if labels is None else labels[start : start + len(time)])
+            events[CODE][:] = np.where(codes == BLANK, plan.blank, codes)
+        start += len(time)
+        yield events
+
+
+def check_earlier(plan: HistoryPlan, earlier: Part) -> None:
+    """Without its labels, a log would look like one in which nothing rare ever happened."""
+    if any(stream.of_labels for stream in plan.streams):
+        for name in [plan.target, *([plan.label_time.name] if plan.label_time else [])]:
+            if not earlier.has(name):
+                raise RarefindError(
+                    f"The history {earlier.name} has no column {name!r}. The model learns from earlier rows' labels."
+                )

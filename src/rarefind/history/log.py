@@ -1,0 +1,145 @@
+"""The rows to score and the earlier ones, as compact batches that need not fit in memory."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from rarefind.columns.batch import Batch
+from rarefind.columns.column import Column
+from rarefind.history.events import CODE, LABEL_TIME, read_events
+from rarefind.history.measures import KNOWN, RARE, known_at
+from rarefind.history.plan import HistoryPlan
+from rarefind.history.spill import Spill, joined, partitions_for
+from rarefind.io.table import Table
+
+POSITION = "\0position"
+KEY_BITS = 52  # so that a float holds a key exactly
+
+
+@dataclass
+class Source:
+    table: Table
+    labels: pl.Series | None = None
+    rows: int = 0
+    first: float = np.inf
+    last: float = -np.inf
+    repeats: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # positions of rows that count elsewhere
+
+
+class Log:
+    """Only the plan's sources and roles are read here, so one log serves a plan whose features are yet to be chosen."""
+
+    def __init__(
+        self, plan: HistoryPlan, table: Table, earlier: Table | None = None, labels: pl.Series | None = None
+    ) -> None:
+        self.data = Source(table, labels)
+        self.sources = [self.data, *([] if earlier is None else [Source(earlier)])]
+        self._clock, self._spill = plan.clock.name, Spill()
+        for number, source in enumerate(self.sources):
+            for events in read_events(plan, source.table, source.labels):
+                time = events[self._clock]
+                source.first = float(np.fmin.reduce(time, initial=source.first))
+                source.last = float(np.fmax.reduce(time, initial=source.last))
+                source.rows += len(time)
+                self._spill.add(number, Batch(events | {name: _hashed(events[name]) for name in plan.keys}))
+        self.rows = sum(source.rows for source in self.sources)
+        self._find_repeats(plan)
+
+    def times(self, number: int) -> Iterator[np.ndarray]:
+        return (events[self._clock] for events in self._spill.read(number))
+
+    def events(self, plan: HistoryPlan) -> Iterator[Batch]:
+        """Every row, once."""
+        for number, source in enumerate(self.sources):
+            for events in self._numbered(number):
+                events[KNOWN] = known_at(plan, events[self._clock], events[CODE], events[LABEL_TIME])
+                events[RARE] = np.isin(events[CODE], plan.rare)
+                repeats = _among(source.repeats, events)
+                yield events.take(np.delete(np.arange(events.height), repeats)) if len(repeats) else events
+
+    def queries(self, positions: np.ndarray | None = None) -> Iterator[Batch]:
+        """The rows to score: all of them, or those at these ascending positions. They are numbered from 0."""
+        done = 0
+        for events in self._numbered(0):
+            if positions is not None:
+                events = events.take(_among(positions, events))
+                events[POSITION] = done + np.arange(events.height)
+                done += events.height
+            yield events
+
+    def _numbered(self, number: int) -> Iterator[Batch]:
+        start = 0
+        for events in self._spill.read(number):
+            events[POSITION] = start + np.arange(events.height)
+            start += events.height
+            yield events
+
+    def _find_repeats(self, plan: HistoryPlan) -> None:
+        """Rows are the same if their time and id are, or, with no id, their time and cells.
+
+        The time is always compared, since an id that only counts the rows of each file would match unrelated ones.
+        """
+        tables = [source.table for source in self.sources]
+        by_id = plan.id is not None and all(table.has(plan.id) for table in tables)
+        overlap = max(source.first for source in self.sources) <= min(source.last for source in self.sources)
+        if not (by_id or len(tables) > 1 and overlap):
+            return
+        shared = [column for column in plan.cells if all(table.has(column.name) for table in tables)]
+        cells = list({column.name: column for column in (*shared, *plan.sources)}.values())
+        spill, partitions = Spill(), partitions_for(self.rows)
+        for number, table in enumerate(tables):
+            rows = _identities(table, cells, Column(str(plan.id), "category") if by_id else None, self._clock)
+            for events, (identity, has_id) in zip(self._numbered(number), rows, strict=False):
+                found = Batch(identity=identity, has_id=has_id, source=np.full(len(identity), number, np.int8))
+                found.update(position=events[POSITION], unlabelled=events[CODE] < 0)
+                spill.scatter("rows", found, identity % np.uint64(partitions))
+        repeats = pl.concat(
+            _repeats(joined(batches).to_frame())
+            for partition in range(partitions)
+            if (batches := list(spill.read(("rows", partition))))
+        )
+        for number, source in enumerate(self.sources):
+            source.repeats = repeats.filter(source=number)["position"].sort().to_numpy()
+
+
+def key_of(events: Batch, columns: tuple[str, ...]) -> np.ndarray:
+    """One number for each row's values of these columns, or -1 if any is blank."""
+    key, blank = np.zeros(events.height, np.uint64), np.zeros(events.height, bool)
+    for name in columns:
+        key = key * np.uint64(0x9E3779B97F4A7C15) + events[name]
+        blank |= events[name] == 0
+    return np.where(blank, -1, (key >> np.uint64(64 - KEY_BITS)).view(np.int64))
+
+
+def _hashed(values: pl.Series) -> np.ndarray:
+    return values.hash().to_numpy() * (values != "").to_numpy()
+
+
+def _among(positions: np.ndarray, events: Batch) -> np.ndarray:
+    """The places in this batch of those ascending positions that it holds."""
+    start = events[POSITION][0] if events.height else 0
+    return positions[slice(*positions.searchsorted([start, start + events.height]))] - start
+
+
+def _identities(
+    table: Table, cells: list[Column], id: Column | None, clock: str
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    for typed, _ in table.typed([*cells, *([id] if id else [])]):
+        has_id = (typed[id.name] != "").to_numpy() if id else np.zeros(typed.height, bool)
+        identity = typed.to_frame().hash_rows().to_numpy()
+        if id:
+            by_id = Batch({name: typed[name] for name in (id.name, clock)}).to_frame().hash_rows().to_numpy()
+            identity = np.where(has_id, by_id, identity)
+        yield identity, has_id
+
+
+def _repeats(rows: pl.DataFrame) -> pl.DataFrame:
+    """Of each row's copies, one with a label counts, and the table's own comes before the history's.
+
+    With no id, equal rows within one file are separate events: the n-th in one file is the n-th in the other.
+    """
+    nth = pl.when("has_id").then(0).otherwise(pl.int_range(pl.len()).over("identity", "source"))
+    copies = rows.filter(pl.col("identity").is_duplicated()).with_columns(nth=nth)
+    return copies.sort("unlabelled", "source", "position").filter(~pl.struct("identity", "nth").is_first_distinct())

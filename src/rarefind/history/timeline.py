@@ -1,0 +1,74 @@
+"""Running totals by key and time. A window is then two binary searches and a difference.
+
+A point is a complex number, key + time * 1j, since NumPy orders those by the real part and then the imaginary.
+Totals are integers, so a difference is exact whatever came before it, in this key or any other.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+
+def points_of(keys: np.ndarray | float, times: np.ndarray) -> np.ndarray:
+    points = np.empty(len(times), complex)
+    points.real, points.imag = keys, times
+    return points
+
+
+def order_of(points: np.ndarray) -> np.ndarray:
+    """As `argsort`, in a third of the time: NumPy sorts plain numbers with vector instructions."""
+    times = np.ascontiguousarray(points.imag)
+    by_time = np.arange(len(times)) if (times[1:] >= times[:-1]).all() else np.argsort(times)
+    keys = points.real[by_time]
+    by_key = np.argsort(keys)
+    keys = keys[by_key]
+    by_key[1:] += np.cumsum(keys[1:] != keys[:-1]) << 32
+    return by_time[np.sort(by_key) & 0xFFFFFFFF]
+
+
+class Timeline:
+    """Distinct points in order. `totals[name][i]` is the sum of a series over the points before the i-th."""
+
+    def __init__(self, points: np.ndarray, series: Mapping[str, np.ndarray]) -> None:
+        order = order_of(points)
+        points = points[order]
+        # Rows of one time become one point, so that their order in the file cannot matter.
+        edges = np.ones(len(points) + 1, bool)
+        edges[1:-1] = points[1:] != points[:-1]
+        self.points = points[edges[:-1]]
+        self.totals: dict[str, np.ndarray] = {}
+        for name, values in series.items():
+            totals = np.zeros(len(points) + 1, np.int64)
+            np.cumsum(values[order], dtype=np.int64, out=totals[1:])
+            self.totals[name] = totals[edges]
+
+
+class Past:
+    """What lies strictly before each of some points, under its own key."""
+
+    def __init__(self, timeline: Timeline, points: np.ndarray) -> None:
+        self._timeline, self._points = timeline, points
+        self._starts: dict[float, np.ndarray] = {}
+        self.end = timeline.points.searchsorted(points)
+
+    def start(self, window: float) -> np.ndarray:
+        """The place of the first point within the window."""
+        if window not in self._starts:
+            self._starts[window] = self._timeline.points.searchsorted(self._points - window * 1j)
+        return self._starts[window]
+
+    def total(self, name: str, start: np.ndarray) -> np.ndarray:
+        totals = self._timeline.totals[name]
+        return totals[self.end] - totals[start]
+
+    def latest(self, name: str) -> np.ndarray:
+        """The place of the latest point that adds to a series of counts. It may lie outside any window."""
+        totals = self._timeline.totals[name]
+        return totals.searchsorted(totals[self.end]) - 1
+
+    def age(self, place: np.ndarray, window: float, otherwise: float) -> np.ndarray:
+        """The time since the point at a place, if that is within the window."""
+        if not len(self._timeline.points):
+            return np.full(len(place), float(otherwise))
+        ages = self._points.imag - self._timeline.points.take(place, mode="clip").imag
+        return np.where((place >= self.start(window)) & (place < self.end), ages, otherwise)
