@@ -8,7 +8,7 @@ import numpy as np
 from rarefind.columns.batch import Batch
 from rarefind.history.log import POSITION, Log, key_of
 from rarefind.history.measures import KNOWN, RARE, entries, leads, measured
-from rarefind.history.plan import Feature, HistoryPlan, Stream
+from rarefind.history.plan import HistoryPlan, Stream
 from rarefind.history.spill import PARTITION_ROWS, Spill, joined, partitions_for
 from rarefind.history.timeline import Past, Timeline, order_of, points_of
 from rarefind.parallel import in_threads
@@ -74,7 +74,7 @@ def _file_entries(plan: HistoryPlan, spill: Spill, partitions: int, events: Batc
 
 def _file_queries(plan: HistoryPlan, spill: Spill, partitions: int, rows: Batch, stream: Stream) -> None:
     time = rows[plan.clock.name]
-    for key, features in _by_key(plan, stream).items():
+    for key, features in plan.streams[stream].items():
         keys = key_of(rows, key)
         queries = Batch({name: rows[name] for name in (POSITION, *(f.column for f in features if f.column))})
         queries[POINT] = points_of(keys, time)
@@ -84,7 +84,7 @@ def _file_queries(plan: HistoryPlan, spill: Spill, partitions: int, rows: Batch,
 def _answer(plan: HistoryPlan, spill: Spill, values: Values, work: tuple[Stream, int]) -> None:
     stream, partition = work
     timeline = None
-    for key, features in _by_key(plan, stream).items():
+    for key, features in plan.streams[stream].items():
         for queries in _regrouped(spill.read(((stream, key), partition))):
             timeline = timeline or _timeline(plan, stream, list(spill.read((stream, partition))))
             # In order, the searches walk through memory instead of jumping about.
@@ -96,19 +96,14 @@ def _answer(plan: HistoryPlan, spill: Spill, values: Values, work: tuple[Stream,
 
 def _timeline(plan: HistoryPlan, stream: Stream, batches: list[Batch]) -> Timeline:
     if not batches:
-        return Timeline(np.zeros(0, complex), entries(plan, stream, no_events(plan))[1])
+        return Timeline(np.zeros(0, complex), entries(plan, stream, _no_events(plan))[1])
     series = joined(batches)
     batches.clear()
     return Timeline(series.pop(POINT), series)
 
 
-def no_events(plan: HistoryPlan) -> Batch:
+def _no_events(plan: HistoryPlan) -> Batch:
     return Batch({name: np.zeros(0) for name in (plan.clock.name, *plan.units, KNOWN)} | {RARE: np.zeros(0, bool)})
-
-
-def _by_key(plan: HistoryPlan, stream: Stream) -> dict[tuple[str, ...], list[Feature]]:
-    features = plan.streams[stream]
-    return {key: [f for f in features if f.key == key] for key in dict.fromkeys(f.key for f in features)}
 
 
 def _regrouped(batches: Iterable[Batch]) -> Iterator[Batch]:

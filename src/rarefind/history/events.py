@@ -1,28 +1,29 @@
 """A table's rows as history reads them: the plan's sources, each label's class, and when it was known."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 
 from rarefind.columns.batch import Batch
-from rarefind.columns.column import Column
 from rarefind.columns.labels import BLANK
 from rarefind.errors import RarefindError
+from rarefind.history.ids import row_ids
 from rarefind.history.plan import HistoryPlan
 from rarefind.io.part import Part
 
-CODE, LABEL_TIME = "\0code", "\0label time"
+CODE, LABEL_TIME, ID = "\0code", "\0label time", "\0id"
 
 
 def read_events(
-    plan: HistoryPlan, table: Part, labels: pl.Series | None = None, more: Sequence[Column] = ()
+    plan: HistoryPlan, table: Part, labels: pl.Series | None = None, with_ids: bool = False
 ) -> Iterator[Batch]:
     """`labels` stands in for the target's column. With neither, every label is unknown."""
     target = [plan.target] if labels is None and table.has(plan.target) else []
     label_time = [plan.label_time] if plan.label_time and table.has(plan.label_time.name) else []
+    ids = [plan.id] if with_ids and plan.id and table.has(plan.id) else []
     start = 0
-    for events, raw in table.typed([*plan.sources, *more, *label_time], target):
+    for events, raw in table.typed([*plan.sources, *label_time], [*target, *ids]):
         time = events[plan.clock.name]
         events[plan.clock.name] = np.where(np.isfinite(time), time, np.nan)
         events[LABEL_TIME] = events.pop(label_time[0].name) if label_time else np.full(len(time), np.nan)
@@ -30,6 +31,8 @@ def read_events(
         if target or labels is not None:
             codes = plan.labels.codes(raw[plan.target] if labels is None else labels[start : start + len(time)])
             events[CODE][:] = np.where(codes == BLANK, plan.blank, codes)
+        if ids:
+            events[ID] = row_ids(raw[ids[0]])
         start += len(time)
         yield events
 

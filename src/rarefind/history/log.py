@@ -8,8 +8,9 @@ import polars as pl
 
 from rarefind.columns.batch import Batch
 from rarefind.columns.column import Column
-from rarefind.history.events import CODE, LABEL_TIME, read_events
-from rarefind.history.measures import KNOWN, RARE, known_at
+from rarefind.history.events import CODE, read_events
+from rarefind.history.ids import row_ids
+from rarefind.history.measures import with_known_labels
 from rarefind.history.plan import HistoryPlan
 from rarefind.history.spill import Spill, joined, partitions_for
 from rarefind.io.table import Table
@@ -54,8 +55,7 @@ class Log:
         """Every row, once."""
         for number, source in enumerate(self.sources):
             for events in self._numbered(number):
-                events[KNOWN] = known_at(plan, events[self._clock], events[CODE], events[LABEL_TIME])
-                events[RARE] = np.isin(events[CODE], plan.rare)
+                events = with_known_labels(plan, events)
                 repeats = _among(source.repeats, events)
                 yield events.take(np.delete(np.arange(events.height), repeats)) if len(repeats) else events
 
@@ -84,17 +84,16 @@ class Log:
         tables = [source.table for source in self.sources]
         by_id = plan.id is not None and all(table.has(plan.id) for table in tables)
         overlap = max(source.first for source in self.sources) <= min(source.last for source in self.sources)
-        if not (by_id or len(tables) > 1 and overlap):
+        if not self.rows or not (by_id or len(tables) > 1 and overlap):
             return
-        shared = [column for column in plan.cells if all(table.has(column.name) for table in tables)]
-        cells = list({column.name: column for column in (*shared, *plan.sources)}.values())
+        compared = {column.name: column for column in (*plan.sources, *([] if by_id else plan.cells))}.values()
+        cells = [column for column in compared if all(table.has(column.name) for table in tables)]
         spill, partitions = Spill(), partitions_for(self.rows)
         for number, table in enumerate(tables):
-            rows = _identities(table, cells, Column(str(plan.id), "category") if by_id else None, self._clock)
-            for events, (identity, has_id) in zip(self._numbered(number), rows, strict=False):
-                found = Batch(identity=identity, has_id=has_id, source=np.full(len(identity), number, np.int8))
-                found.update(position=events[POSITION], unlabelled=events[CODE] < 0)
-                spill.scatter("rows", found, identity % np.uint64(partitions))
+            unlabelled = np.concatenate([np.zeros(0, bool), *(events[CODE] < 0 for events in self._spill.read(number))])
+            for rows in _identities(table, cells, plan.id if by_id else None):
+                rows.update(source=np.full(rows.height, number, np.int8), unlabelled=unlabelled[rows["position"]])
+                spill.scatter("rows", rows, rows["identity"] % np.uint64(partitions))
         repeats = pl.concat(
             _repeats(joined(batches).to_frame())
             for partition in range(partitions)
@@ -123,16 +122,18 @@ def _among(positions: np.ndarray, events: Batch) -> np.ndarray:
     return positions[slice(*positions.searchsorted([start, start + events.height]))] - start
 
 
-def _identities(
-    table: Table, cells: list[Column], id: Column | None, clock: str
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    for typed, _ in table.typed([*cells, *([id] if id else [])]):
-        has_id = (typed[id.name] != "").to_numpy() if id else np.zeros(typed.height, bool)
-        identity = typed.to_frame().hash_rows().to_numpy()
+def _identities(table: Table, cells: list[Column], id: str | None) -> Iterator[Batch]:
+    """The first of the cells is the time."""
+    start = 0
+    for typed, raw in table.typed(cells, [id] if id else []):
+        identity, has_id = typed.to_frame().hash_rows().to_numpy(), np.zeros(typed.height, bool)
         if id:
-            by_id = Batch({name: typed[name] for name in (id.name, clock)}).to_frame().hash_rows().to_numpy()
+            ids = row_ids(raw[id])
+            has_id = (ids != "").to_numpy()
+            by_id = pl.DataFrame({"id": ids, "time": typed[cells[0].name]}).hash_rows().to_numpy()
             identity = np.where(has_id, by_id, identity)
-        yield identity, has_id
+        yield Batch(identity=identity, has_id=has_id, position=start + np.arange(typed.height))
+        start += typed.height
 
 
 def _repeats(rows: pl.DataFrame) -> pl.DataFrame:

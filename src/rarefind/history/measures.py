@@ -6,6 +6,7 @@ import numpy as np
 
 from rarefind.columns.batch import Batch
 from rarefind.durations import DAY
+from rarefind.history.events import CODE, LABEL_TIME
 from rarefind.history.plan import OF_AMOUNTS, Feature, HistoryPlan, Stream
 from rarefind.history.timeline import Past
 
@@ -17,11 +18,17 @@ PRIOR_ROWS = 2  # A rate starts from this many rows at the base rate.
 LEAST_VARIANCE = 0.01
 
 
-def known_at(plan: HistoryPlan, time: np.ndarray, code: np.ndarray, label_time: np.ndarray) -> np.ndarray:
-    """When each label became known, or NaN for never. A row's own label time comes before the general delay."""
-    after_delay = time + (np.nan if plan.delay is None else plan.delay)
-    in_time = np.where(label_time - time > plan.horizon, np.nan, np.maximum(label_time, time))
-    return np.where(code >= 0, np.where(np.isnan(label_time), after_delay, in_time), np.nan)
+def with_known_labels(plan: HistoryPlan, events: Batch) -> Batch:
+    """With whether each label is rare, and when it became known, or NaN for never."""
+    time, code = events[plan.clock.name], events[CODE]
+    if plan.label_time:
+        # A label that comes after the horizon is not counted, so that its row need not be kept for ever.
+        known = np.where(events[LABEL_TIME] - time > plan.horizon, np.nan, np.maximum(events[LABEL_TIME], time))
+    else:
+        known = time + (np.nan if plan.delay is None else plan.delay)
+    is_rare = np.zeros(len(plan.labels.values) + 2, bool)
+    is_rare[plan.rare] = True
+    return Batch(events | {KNOWN: np.where(code >= 0, known, np.nan), RARE: is_rare[code.astype(int)]})
 
 
 def entries(plan: HistoryPlan, stream: Stream, events: Batch) -> tuple[np.ndarray, dict[str, np.ndarray]]:
@@ -33,9 +40,9 @@ def entries(plan: HistoryPlan, stream: Stream, events: Batch) -> tuple[np.ndarra
             known = np.maximum(known, np.ceil(known / plan.grain) * plan.grain)
         # A label counts from the very moment that it is known, though never for a row of its own time.
         return np.maximum(np.nextafter(known, -np.inf), time), {"rare": events[RARE], "common": ~events[RARE]}
-    features = plan.streams[stream]
+    features = [feature for features in plan.streams[stream].values() for feature in features]
     series = {"rows": np.ones(len(time), bool)}
-    for amount in {feature.column for feature in features if feature.measure in OF_AMOUNTS}:
+    for amount in sorted({feature.column for feature in features if feature.measure in OF_AMOUNTS}):
         level = _level(plan, amount, events)
         steps = _in_steps(level)
         series |= {f"n {amount}": ~np.isnan(level), f"sum {amount}": steps}

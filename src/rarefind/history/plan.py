@@ -79,14 +79,15 @@ class HistoryPlan:
         return [self.clock, *keys, *(column for column in self.cells if column.name in (*self.units, *self.dates))]
 
     @cached_property
-    def streams(self) -> dict[Stream, list[Feature]]:
-        streams: dict[Stream, list[Feature]] = {}
+    def streams(self) -> dict[Stream, dict[tuple[str, ...], list[Feature]]]:
+        """The features that each stream gives, by the columns that they look it up with."""
+        streams: dict[Stream, dict[tuple[str, ...], list[Feature]]] = {}
         for feature in self.features:
             if feature.measure != "lead":
-                streams.setdefault(feature.stream, []).append(feature)
+                streams.setdefault(feature.stream, {}).setdefault(feature.key, []).append(feature)
         return streams
 
-    @property
+    @cached_property
     def reach(self) -> float:
         """The age beyond which a row has no bearing on any column."""
         wait = max(self.delay or 0, self.horizon if self.label_time else 0) + self.grain

@@ -72,3 +72,40 @@ class Past:
             return np.full(len(place), float(otherwise))
         ages = self._points.imag - self._timeline.points.take(place, mode="clip").imag
         return np.where((place >= self.start(window)) & (place < self.end), ages, otherwise)
+
+
+class GrowingTimeline(Timeline):
+    """One key's timeline, with room to spare, so that a point in its turn costs the same however many came before."""
+
+    def __init__(self, points: np.ndarray, series: Mapping[str, np.ndarray]) -> None:
+        super().__init__(points, series)
+        self._points, self._totals = self.points, np.array(list(self.totals.values()))
+
+    def add(self, point: complex, values: np.ndarray, forget_before: float) -> None:
+        """A value for each series, in order. Negative ones take back what was added."""
+        if len(self.points) == len(self._points):
+            self._make_room(forget_before)
+        points, totals, size = self._points, self._totals, len(self.points)
+        place = int(self.points.searchsorted(point))
+        if place == size or points[place] != point:
+            points[place + 1 : size + 1] = points[place:size]
+            totals[:, place + 1 : size + 2] = totals[:, place : size + 1]
+            points[place], size = point, size + 1
+        totals[:, place + 1 : size + 1] += values[:, None]
+        if (totals[:, place] == totals[:, place + 1]).all():
+            points[place : size - 1] = points[place + 1 : size]
+            totals[:, place:size] = totals[:, place + 1 : size + 1]
+            size -= 1
+        self._show(size)
+
+    def _make_room(self, forget_before: float) -> None:
+        first = int(self.points.imag.searchsorted(forget_before))
+        size = len(self.points) - first
+        spare = 16 + size // 4
+        self._points = np.pad(self.points[first:], (0, spare))
+        self._totals = np.pad(self._totals[:, first : first + size + 1], ((0, 0), (0, spare)))
+        self._show(size)
+
+    def _show(self, size: int) -> None:
+        self.points = self._points[:size]
+        self.totals = dict(zip(self.totals, self._totals[:, : size + 1], strict=True))
