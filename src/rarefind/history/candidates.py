@@ -44,8 +44,9 @@ class _Maker:
         def feature(measure: Measure, window: float = self._horizon, last: int = 0, column: str = "") -> Feature:
             return Feature("", measure, (entity,), (entity,), window, last, column)
 
-        for window in dict.fromkeys([*self._windows, self._horizon]):
+        for window in self._windows:
             yield from (feature("count", window), feature("rate", window), feature("rare", window))
+        yield feature("rate")
         yield from (feature("since", last=last) for last in (1, 4))
         yield from (feature("recent", last=last) for last in (1, 4, 16))
         yield from (feature("age"), feature("since_rare"), feature("run"))

@@ -19,7 +19,8 @@ from rarefind.history.events import check_earlier
 from rarefind.history.join import check_coverage
 from rarefind.history.log import Log
 from rarefind.history.plan import Feature, HistoryPlan
-from rarefind.history.selection import binned, gains
+from rarefind.history.selection import FOLDS, binned, gains
+from rarefind.history.spill import joined
 from rarefind.history.spans import rounded_up, windows_for
 from rarefind.io.table import Table
 from rarefind.notes import Note
@@ -35,6 +36,8 @@ MOST_AMOUNTS = 3
 MOST_CATEGORIES = 3
 MOST_INPUTS = 60
 COMMONEST_VALUES = 60
+LEAST_COLUMN_GAIN = 6
+MANY_VALUES = 200
 GAP_FACTOR = 3
 GAP_CELLS = 1 << 18
 
@@ -49,7 +52,10 @@ def add_history(data: Dataset, table: Table, job: Job) -> tuple[Dataset, History
     if job.history is not None:
         check_earlier(plan, job.history)
         check_coverage(plan, log, job.history.name)
-    chosen = _chosen(plan, log, data) if job.recipe.history.columns == "auto" else _named(tried, job)
+    gain = _gains(plan, log, data) if job.recipe.history.columns == "auto" else {}
+    chosen = _best(tried, gain) if job.recipe.history.columns == "auto" else _named(tried, job)
+    if chosen:
+        data = data.without(dict.fromkeys(_replaced_entities(plan, log, data, job, gain), Note("column-entity")))
     plan = replace(plan, features=chosen)
     values = _values(plan, log, data.rows.position)
     plan = _described(plan, values, data)
@@ -179,35 +185,62 @@ def _values(plan: HistoryPlan, log: Log, positions: np.ndarray) -> np.ndarray:
     return np.hstack(list(compute(plan, log, positions).blocks()), dtype=np.float64)
 
 
-def _chosen(plan: HistoryPlan, log: Log, data: Dataset) -> list[Feature]:
-    """The latest fifth of the rows is reported on, so it has no say."""
-    stretch = stretches(data.time, data.rows.weight, np.arange(1, 5) / 5)
-    is_rare = np.isin(data.rows.y, data.rare)
+def _gains(plan: HistoryPlan, log: Log, data: Dataset) -> dict[str, float]:
+    """Of the history columns and the table's own inputs, so that history is credited only with what it adds.
+
+    The latest fifth of the rows is reported on, so it has no say.
+    """
+    rng, stretch = np.random.default_rng(0), stretches(data.time, data.rows.weight, np.arange(1, 5) / 5)
     early = np.flatnonzero((stretch < stretch.max()) & ~np.isnan(data.time))
-    if len(np.unique(is_rare[early])) < 2:
-        return []
-    y, weight = is_rare[early].astype(int), data.rows.weight[early]
-    picked, stands_for = priority_sample(np.random.default_rng(0), balanced(y, weight), CHOOSING_ROWS)
+    y, weight = np.isin(data.rows.y[early], data.rare).astype(int), data.rows.weight[early]
+    if len(np.unique(y)) < 2:
+        return {}
+    picked, stands_for = priority_sample(rng, balanced(y, weight), CHOOSING_ROWS)
     rows, y = early[picked], y[picked]
-    weight = balanced(y, weight[picked] * stands_for) * np.bincount(y)[y]
-    folds = stretches(data.time[rows], weight, np.arange(1, 8) / 8)
-    history = [binned(values) for values in _values(plan, log, data.rows.position[rows])]
-    gain = gains([*history, *_own_inputs(data, rows)], y, weight, folds)[: len(history)]
-    best = np.argsort(-gain, kind="stable")[:MOST_COLUMNS]
-    return [plan.features[place] for place in np.sort(best[gain[best] > 0])]
-
-
-def _own_inputs(data: Dataset, rows: np.ndarray) -> list[np.ndarray]:
-    """Binned, so that history is credited only with what it adds to them."""
-    inputs = []
+    weight = balanced(y, weight[picked] * stands_for)
+    sample, positions = draw(rng, weight, 3_000), data.rows.position[rows]
+    columns = {name: binned(values, sample) for name, values in zip(plan.names, _values(plan, log, positions), strict=True)}
     for column in [column for column in data.columns if column.kind in ("number", "date", "category")][:MOST_INPUTS]:
         values = data.typed[column.name][rows]
-        if column.kind == "category":
-            _, places, counts = np.unique(values.rank("dense").to_numpy(), return_inverse=True, return_counts=True)
-            inputs.append(np.minimum(np.argsort(np.argsort(-counts, kind="stable")), COMMONEST_VALUES)[places])
-        else:
-            inputs.append(binned(values % DAY if column.kind == "date" else values))
-    return inputs
+        if column.kind != "category":
+            columns[column.name] = binned(values % DAY if column.kind == "date" else values, sample)
+        elif not _has_many_values(places := values.rank("dense").to_numpy()):
+            commonest = np.argsort(-np.bincount(places, stands_for * data.rows.weight[rows]), kind="stable")
+            columns[column.name] = np.minimum(np.argsort(commonest), COMMONEST_VALUES)[places]
+    keys = joined(list(log.queries(positions)))
+    folds = {name: (keys[name] % FOLDS).astype(int) for name in plan.keys if _has_many_values(keys[name])}
+    key_of = {feature.name: feature.key for feature in plan.features}
+    anyhow = np.arange(len(rows)) % FOLDS
+    groups = [next((folds[key] for key in key_of.get(name, [name]) if key in folds), anyhow) for name in columns]
+    weight *= np.bincount(y)[y]
+    stretch = stretches(data.time[rows], weight, np.arange(1, FOLDS) / FOLDS)
+    return dict(zip(columns, gains(list(columns.values()), groups, stretch, y, weight).tolist(), strict=True))
+
+
+def _has_many_values(keys: np.ndarray) -> bool:
+    """Whether two rows seldom share a value. A few big apps among thousands of small ones are not many."""
+    counts = np.unique_counts(keys[keys != 0]).counts
+    return bool((counts * (counts - 1)).sum() * MANY_VALUES < counts.sum() ** 2)
+
+
+def _best(tried: list[Feature], gain: dict[str, float]) -> list[Feature]:
+    best = sorted(tried, key=lambda feature: -gain.get(feature.name, 0))[:MOST_COLUMNS]
+    return [feature for feature in tried if feature in best and gain.get(feature.name, 0) >= LEAST_COLUMN_GAIN]
+
+
+def _replaced_entities(plan: HistoryPlan, log: Log, data: Dataset, job: Job, gain: dict[str, float]) -> list[str]:
+    """As an input, a card's number only recalls which cards were hit in training. Its history stays up to date."""
+    labels_come_soon = (plan.delay is not None or plan.label_time) and data.delay < plan.horizon / 10
+    keys = next(log.queries())
+    return [
+        name
+        for name in job.task.entities
+        if name in data.typed
+        and name not in (*job.task.keep, *job.task.types, *job.task.use)
+        and (labels_come_soon or isinstance(data.typed[name], np.ndarray))
+        and _has_many_values(keys[name])
+        and gain.get(name, 0) < LEAST_COLUMN_GAIN
+    ]
 
 
 def _named(tried: list[Feature], job: Job) -> list[Feature]:
