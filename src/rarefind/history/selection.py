@@ -52,7 +52,9 @@ def gains(
 
     def step(column: int) -> tuple[float, np.ndarray]:
         places = cells[column].astype(np.intp)
-        pull, curve = (np.bincount(places, each, sizes[column]).reshape(-1, FOLDS, FOLDS) for each in (residual, curvature))
+        pull, curve = (
+            np.bincount(places, each, sizes[column]).reshape(-1, FOLDS, FOLDS) for each in (residual, curvature)
+        )
         change = SHRINKAGE * np.clip(_of_other_folds(pull) / (_of_other_folds(curve) + RIDGE), -4, 4)
         return float((pull * change - curve * change**2 / 2).sum()), change.ravel()
 

@@ -20,8 +20,8 @@ from rarefind.history.join import check_coverage
 from rarefind.history.log import Log
 from rarefind.history.plan import Feature, HistoryPlan
 from rarefind.history.selection import FOLDS, binned, gains
-from rarefind.history.spill import joined
 from rarefind.history.spans import rounded_up, windows_for
+from rarefind.history.spill import joined
 from rarefind.io.table import Table
 from rarefind.notes import Note
 from rarefind.progress import progress
@@ -199,7 +199,9 @@ def _gains(plan: HistoryPlan, log: Log, data: Dataset) -> dict[str, float]:
     rows, y = early[picked], y[picked]
     weight = balanced(y, weight[picked] * stands_for)
     sample, positions = draw(rng, weight, 3_000), data.rows.position[rows]
-    columns = {name: binned(values, sample) for name, values in zip(plan.names, _values(plan, log, positions), strict=True)}
+    columns = {
+        name: binned(values, sample) for name, values in zip(plan.names, _values(plan, log, positions), strict=True)
+    }
     for column in [column for column in data.columns if column.kind in ("number", "date", "category")][:MOST_INPUTS]:
         values = data.typed[column.name][rows]
         if column.kind != "category":
