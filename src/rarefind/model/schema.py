@@ -24,6 +24,7 @@ from rarefind.features.relations import Relations
 from rarefind.features.target_encoding import TargetEncoding
 from rarefind.features.words import Words
 from rarefind.goal import Goal
+from rarefind.history.plan import Feature, HistoryPlan
 from rarefind.metrics.scores import Scored
 from rarefind.model.model import Decision, Histogram, Model, Provenance, Reference
 from rarefind.model.scorer import Member, Scorer
@@ -36,9 +37,12 @@ SCHEMA: dict[type, str] = {
     Task: "target positive base_rate goal weight time group id entities label_delay label_time blank_is "
     "use drop keep types",
     Goal: "kind value miss per_day",
-    Scorer: "columns named encoding members activation gamma calibration blend common cascade",
-    Column: "name kind reason identifier decimal thousands day_first unit",
-    Encoding: "numbers dates categories texts missing_flags=gaps encoder passages",
+    Scorer: "columns named encoding members activation gamma calibration blend common cascade history",
+    HistoryPlan: "clock keys cells units dates id target labels rare blank delay label_time base_rate "
+    "start gap horizon grain features filling",
+    Feature: "name measure key by window last column usual spread",
+    Column: "name kind reason identifier decimal thousands day_first unit zone boolean time_form",
+    Encoding: "numbers dates categories texts missing_flags=gaps encoder zones passages",
     Category: "column alphabet values one_hot=flagged",
     Alphabet: "points codes",
     Index: "keys",

@@ -12,6 +12,7 @@ from rarefind.decide.calibration import Calibration, undo_focus
 from rarefind.features.backend import NUMPY, Backend
 from rarefind.features.encoding import Encoded, Encoding
 from rarefind.features.numeric import NumericFeatures
+from rarefind.history.plan import HistoryPlan
 from rarefind.network import Inputs, score
 from rarefind.parallel import in_threads, one_blas_thread
 
@@ -61,6 +62,7 @@ class Scorer:
     blend: Calibration | None  # of their mean
     common: int  # the largest class
     cascade: float  # the chance of any other class below which the first member's score stands
+    history: HistoryPlan | None = None  # what gives the history columns, which are among `columns`
 
     @cached_property
     def inputs(self) -> list[Column]:
