@@ -1,12 +1,13 @@
 """History columns for many rows. Each key's rows go to one partition, so only a partition is in memory at a time."""
 
 from collections.abc import Iterable, Iterator
-from functools import partial
+from itertools import product
+from operator import methodcaller
 
 import numpy as np
 
 from rarefind.columns.batch import Batch
-from rarefind.history.log import POSITION, Log, key_of
+from rarefind.history.log import KEY_BITS, POSITION, Log, key_of
 from rarefind.history.measures import KNOWN, RARE, entries, leads, measured
 from rarefind.history.plan import HistoryPlan, Stream
 from rarefind.history.spill import PARTITION_ROWS, Spill, joined, partitions_for
@@ -17,6 +18,7 @@ POINT = "\0point"
 BLOCK_ROWS = 200_000
 # Streams that are filed in one pass over the log, and so are on disk together.
 STREAMS_AT_ONCE = 8
+FILTER_SIZE = 1 << 20
 
 
 class Values:
@@ -46,60 +48,73 @@ def compute(plan: HistoryPlan, log: Log, positions: np.ndarray | None = None) ->
     values = Values(plan.names, log.data.rows if positions is None else len(positions))
     streams, partitions = list(plan.streams), partitions_for(log.rows)
     for first in range(0, len(streams), STREAMS_AT_ONCE):
-        some, spill = streams[first : first + STREAMS_AT_ONCE], Spill()
-        for events in log.events(plan):
-            in_threads(partial(_file_entries, plan, spill, partitions, events), some)
+        spill = Spill()
+        joins = [_Join(plan, stream, spill, partitions) for stream in streams[first : first + STREAMS_AT_ONCE]]
         for rows in log.queries(positions):
-            in_threads(partial(_file_queries, plan, spill, partitions, rows), some)
-        work = [(stream, partition) for stream in some for partition in range(partitions)]
-        in_threads(partial(_answer, plan, spill, values), work)
+            in_threads(methodcaller("ask", rows), joins)
+        for events in log.events(plan):
+            in_threads(methodcaller("add", events), joins)
+        in_threads(lambda work: work[0].answer(work[1], values), product(joins, range(partitions)))
     if any(feature.measure == "lead" for feature in plan.features):
         for rows in log.queries(positions):
             values.add(rows[POSITION], leads(plan, rows))
     return values
 
 
-def _file_entries(plan: HistoryPlan, spill: Spill, partitions: int, events: Batch, stream: Stream) -> None:
-    stamps, series = entries(plan, stream, events)
-    keys = key_of(events, stream.by)
-    seen = (keys >= 0) & ~np.isnan(stamps)
-    if not stream.by:
-        # The whole log is one key, so no partition would make it smaller. Pooling its stamps does.
-        pooled = Timeline(points_of(0, stamps[seen]), {name: values[seen] for name, values in series.items()})
-        sums = {name: np.diff(totals) for name, totals in pooled.totals.items()}
-        spill.add((stream, 0), Batch(sums | {POINT: pooled.points}))
-    else:
-        spill.scatter(stream, Batch(series | {POINT: points_of(keys, stamps)}), np.where(seen, keys % partitions, -1))
+class _Join:
+    """Brings one stream's events together with the rows that look them up. The rows come first, to spare the events
+    that none of them can see.
+    """
 
+    def __init__(self, plan: HistoryPlan, stream: Stream, spill: Spill, partitions: int) -> None:
+        self._plan, self._stream, self._spill, self._partitions = plan, stream, spill, partitions
+        self._asked = np.zeros(FILTER_SIZE, bool)
+        self._first, self._last = np.inf, -np.inf
 
-def _file_queries(plan: HistoryPlan, spill: Spill, partitions: int, rows: Batch, stream: Stream) -> None:
-    time = rows[plan.clock.name]
-    for key, features in plan.streams[stream].items():
-        keys = key_of(rows, key)
-        queries = Batch({name: rows[name] for name in (POSITION, *(f.column for f in features if f.column))})
-        queries[POINT] = points_of(keys, time)
-        spill.scatter((stream, key), queries, np.where(np.isnan(time), -1, keys % partitions))
+    def ask(self, rows: Batch) -> None:
+        time = rows[self._plan.clock.name]
+        self._first, self._last = np.fmin.reduce(time, initial=self._first), np.fmax.reduce(time, initial=self._last)
+        for names, features in self._plan.streams[self._stream].items():
+            keys = key_of(rows, names)
+            self._asked[keys & (FILTER_SIZE - 1)] = True
+            queries = Batch({name: rows[name] for name in (POSITION, *(f.column for f in features if f.column))})
+            queries[POINT] = points_of(keys, time)
+            self._spill.scatter((self._stream, names), queries, np.where(np.isnan(time), -1, self._partition(keys)))
 
+    def add(self, events: Batch) -> None:
+        time, keys = events[self._plan.clock.name], key_of(events, self._stream.by)
+        in_reach = (time >= self._first - self._plan.reach) & (time < self._last)
+        if not (wanted := in_reach & (keys >= 0) & self._asked[keys & (FILTER_SIZE - 1)]).any():
+            return
+        stamps, series = entries(self._plan, self._stream, events)
+        wanted &= ~np.isnan(stamps)
+        if self._stream.by:
+            batch = Batch(series | {POINT: points_of(keys, stamps)})
+            self._spill.scatter(self._stream, batch, np.where(wanted, self._partition(keys), -1))
+        else:
+            # The whole log is one key, so no partition would make it smaller. Pooling its stamps does.
+            pooled = Timeline(points_of(0, stamps[wanted]), Batch(series).take(wanted))
+            sums = {name: np.diff(totals) for name, totals in pooled.totals.items()}
+            self._spill.add((self._stream, 0), Batch(sums | {POINT: pooled.points}))
 
-def _answer(plan: HistoryPlan, spill: Spill, values: Values, work: tuple[Stream, int]) -> None:
-    stream, partition = work
-    timeline = None
-    for key, features in plan.streams[stream].items():
-        for queries in _regrouped(spill.read(((stream, key), partition))):
-            timeline = timeline or _timeline(plan, stream, list(spill.read((stream, partition))))
-            # In order, the searches walk through memory instead of jumping about.
-            queries = queries.take(order_of(queries[POINT]))
-            queries[plan.clock.name] = queries[POINT].imag
-            columns = measured(plan, features, Past(timeline, queries[POINT]), queries)
-            values.add(queries[POSITION], {f.name: column for f, column in zip(features, columns, strict=True)})
+    def answer(self, partition: int, values: Values) -> None:
+        timeline = self._timeline(partition)
+        for names, features in self._plan.streams[self._stream].items():
+            for queries in _regrouped(self._spill.read(((self._stream, names), partition))):
+                # In order, the searches walk through memory instead of jumping about.
+                queries = queries.take(order_of(queries[POINT]))
+                queries[self._plan.clock.name] = queries[POINT].imag
+                columns = measured(self._plan, features, Past(timeline, queries[POINT]), queries)
+                values.add(queries[POSITION], {f.name: column for f, column in zip(features, columns, strict=True)})
 
+    def _partition(self, keys: np.ndarray) -> np.ndarray:
+        return (keys >> (KEY_BITS - 16) & 0xFFFF) * self._partitions >> 16
 
-def _timeline(plan: HistoryPlan, stream: Stream, batches: list[Batch]) -> Timeline:
-    if not batches:
-        return Timeline(np.zeros(0, complex), entries(plan, stream, _no_events(plan))[1])
-    series = joined(batches)
-    batches.clear()
-    return Timeline(series.pop(POINT), series)
+    def _timeline(self, partition: int) -> Timeline:
+        _, series = entries(self._plan, self._stream, _no_events(self._plan))
+        none = Batch(series | {POINT: np.zeros(0, complex)})
+        events = joined([none, *self._spill.read((self._stream, partition))])
+        return Timeline(events.pop(POINT), events)
 
 
 def _no_events(plan: HistoryPlan) -> Batch:

@@ -39,7 +39,7 @@ def read_events(
 
 def check_earlier(plan: HistoryPlan, earlier: Part) -> None:
     """Without its labels, a log would look like one in which nothing rare ever happened."""
-    if any(stream.of_labels for stream in plan.streams):
+    if plan.uses_labels:
         for name in [plan.target, *([plan.label_time.name] if plan.label_time else [])]:
             if not earlier.has(name):
                 raise RarefindError(

@@ -34,17 +34,31 @@ def with_history(plan: HistoryPlan, table: Table, earlier: Table | None, cold: b
         check_earlier(plan, earlier)
     log = Log(plan.narrowed(), table, earlier)
     notes = [] if earlier is None else check_coverage(plan, log, earlier.name)
+    notes += [Note("in-part", part=earlier.name, note=note) for note in earlier.notes] if earlier else []
     values = compute(plan.narrowed(), log)
     names = [prefix + name for name in plan.names]
     parts = [_JoinedPart(piece.parts[0], names, _Span(values, piece.offset, piece.rows)) for piece in table.pieces()]
     joined = Table(table.name, parts)
     joined.reading.notes |= table.reading.notes
-    unlabelled = any(stream.of_labels for stream in plan.streams) and not table.has(plan.target)
-    if unlabelled and log.data.last - log.data.first > (plan.delay or 0) + plan.gap:
-        notes.append(Note("history-unlabelled", data=table.name, target=plan.target))
-    for note in notes:
-        joined.reading.add(note)
+    for note in [*notes, *_label_notes(plan, log)]:
+        joined.reading.notes[note] = note
     return joined
+
+
+def _label_notes(plan: HistoryPlan, log: Log) -> list[Note]:
+    """Labels that are missing or misspelt look like a stretch in which nothing rare happened."""
+    if not plan.uses_labels:
+        return []
+    for source in log.sources:
+        if source.unseen_labels > source.labelled:
+            classes = ", ".join(map(repr, plan.labels.values[:8]))
+            raise RarefindError(
+                f"Most labels in column {plan.target!r} of {source.table.name} are none of the model's: {classes}."
+            )
+    latest = max(source.last_labelled for source in log.sources)
+    if log.data.last - max(latest, log.sources[-1].first) > (plan.delay or 0) + plan.gap:
+        return [Note("history-unlabelled", data=log.data.table.name, target=plan.target)]
+    return []
 
 
 def check_coverage(plan: HistoryPlan, log: Log, name: str) -> list[Note]:

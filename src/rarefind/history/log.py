@@ -8,6 +8,7 @@ import polars as pl
 
 from rarefind.columns.batch import Batch
 from rarefind.columns.column import Column
+from rarefind.columns.labels import UNSEEN
 from rarefind.history.events import CODE, read_events
 from rarefind.history.ids import row_ids
 from rarefind.history.measures import with_known_labels
@@ -26,7 +27,18 @@ class Source:
     rows: int = 0
     first: float = np.inf
     last: float = -np.inf
+    last_labelled: float = -np.inf
+    labelled: int = 0
+    unseen_labels: int = 0
     repeats: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # positions of rows that count elsewhere
+
+    def count(self, time: np.ndarray, code: np.ndarray) -> None:
+        self.rows += len(time)
+        self.first = float(np.fmin.reduce(time, initial=self.first))
+        self.last = float(np.fmax.reduce(time, initial=self.last))
+        self.last_labelled = float(np.fmax.reduce(time[code >= 0], initial=self.last_labelled))
+        self.labelled += int(np.count_nonzero(code >= 0))
+        self.unseen_labels += int(np.count_nonzero(code == UNSEEN))
 
 
 class Log:
@@ -40,10 +52,7 @@ class Log:
         self._clock, self._spill = plan.clock.name, Spill()
         for number, source in enumerate(self.sources):
             for events in read_events(plan, source.table, source.labels):
-                time = events[self._clock]
-                source.first = float(np.fmin.reduce(time, initial=source.first))
-                source.last = float(np.fmax.reduce(time, initial=source.last))
-                source.rows += len(time)
+                source.count(events[self._clock], events[CODE])
                 self._spill.add(number, Batch(events | {name: _hashed(events[name]) for name in plan.keys}))
         self.rows = sum(source.rows for source in self.sources)
         self._find_repeats(plan)

@@ -87,11 +87,18 @@ class HistoryPlan:
                 streams.setdefault(feature.stream, {}).setdefault(feature.key, []).append(feature)
         return streams
 
+    @property
+    def uses_labels(self) -> bool:
+        return any(stream.of_labels for stream in self.streams)
+
     @cached_property
     def reach(self) -> float:
         """The age beyond which a row has no bearing on any column."""
         wait = max(self.delay or 0, self.horizon if self.label_time else 0) + self.grain
-        spans = (feature.window + wait * feature.stream.of_labels for feature in self.features)
+        spans = (
+            (self.horizon if feature.measure == "trend" else feature.window) + wait * feature.stream.of_labels
+            for feature in self.features
+        )
         return max(spans, default=0)
 
     def narrowed(self) -> "HistoryPlan":

@@ -1,18 +1,21 @@
 """Batches put aside in buckets: in memory while they are small, and then in a temporary file."""
 
+import os
 import pickle
 import weakref
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from tempfile import SpooledTemporaryFile, gettempdir
+from functools import cached_property
+from tempfile import TemporaryFile, gettempdir
 from threading import Lock
+from typing import IO
 
 import numpy as np
 
 from rarefind.columns.batch import Batch
 from rarefind.errors import RarefindError
 
-BYTES_IN_MEMORY = 100_000_000
+BYTES_IN_MEMORY = 150_000_000
 # A partition is worked on whole. A small one sorts within the processor's cache, but each costs a write per batch.
 PARTITION_ROWS = 200_000
 MOST_PARTITIONS = 128
@@ -20,22 +23,19 @@ MOST_PARTITIONS = 128
 
 class Spill:
     def __init__(self) -> None:
-        self._file = SpooledTemporaryFile(BYTES_IN_MEMORY)  # noqa: SIM115
-        self._spans: dict[Hashable, list[tuple[int, int]]] = defaultdict(list)
-        self._lock = Lock()
-        weakref.finalize(self, self._file.close)
+        self._buckets: dict[Hashable, list[Batch | int]] = defaultdict(list)  # a batch, or its offset in the file
+        self._bytes, self._lock = 0, Lock()
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        file = TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
 
     def add(self, bucket: Hashable, batch: Batch) -> None:
-        packed = pickle.dumps(batch, pickle.HIGHEST_PROTOCOL)
         with self._lock:
-            self._spans[bucket].append((self._file.seek(0, 2), len(packed)))
-            try:
-                self._file.write(packed)
-            except OSError as error:
-                raise RarefindError(
-                    f"Cannot keep the history's working files in {gettempdir()}: {error.strerror}. "
-                    "Set TMPDIR to a folder with more room."
-                ) from error
+            self._bytes += sum(values.nbytes for values in batch.values())
+            self._buckets[bucket].append(batch if self._bytes <= BYTES_IN_MEMORY else self._written(batch))
 
     def scatter(self, name: Hashable, batch: Batch, numbers: np.ndarray) -> None:
         """Each row goes to the bucket (name, its number), in order. Rows with a negative number go nowhere."""
@@ -46,11 +46,24 @@ class Spill:
             self.add((name, number), batch.take(order[edges[number] : edges[number + 1]]))
 
     def read(self, bucket: Hashable) -> Iterator[Batch]:
-        for offset, size in self._spans.get(bucket, ()):
-            with self._lock:
-                self._file.seek(offset)
-                packed = self._file.read(size)
-            yield pickle.loads(packed)
+        for kept in self._buckets.get(bucket, ()):
+            if isinstance(kept, int):
+                with self._lock:
+                    self._file.seek(kept)
+                    kept = pickle.load(self._file)
+            yield Batch(kept)
+
+    def _written(self, batch: Batch) -> int:
+        try:
+            offset = self._file.seek(0, os.SEEK_END)
+            pickle.dump(batch, self._file, pickle.HIGHEST_PROTOCOL)
+            self._file.flush()
+        except OSError as error:
+            raise RarefindError(
+                f"Cannot keep the history's working files in {gettempdir()}: {error.strerror}. "
+                "Set TMPDIR to a folder with more room."
+            ) from error
+        return offset
 
 
 def partitions_for(rows: int) -> int:

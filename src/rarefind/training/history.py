@@ -139,7 +139,7 @@ def _amounts(data: Dataset, numbers: list[str]) -> dict[str, float]:
 def _with_spans(plan: HistoryPlan, log: Log, data: Dataset, job: Job) -> tuple[HistoryPlan, list[float]]:
     clock, start = plan.clock, min(source.first for source in log.sources)
     every = 1 + log.rows // 100_000
-    times = np.concatenate([time[::every] for number in range(len(log.sources)) for time in log.times(number)])
+    times = np.concatenate([time[::every].copy() for number in range(len(log.sources)) for time in log.times(number)])
     # A few rows dated 1900 or 9999 must not set the windows.
     low, high = np.nanquantile(times, (0.002, 0.998), method="nearest")
     if not high > low:
@@ -182,7 +182,7 @@ def _shared_values(log: Log, job: Job) -> list[tuple[str, str]]:
 
 
 def _values(plan: HistoryPlan, log: Log, positions: np.ndarray) -> np.ndarray:
-    return np.hstack(list(compute(plan, log, positions).blocks()), dtype=np.float64)
+    return np.hstack(list(compute(plan.narrowed(), log, positions).blocks()), dtype=np.float64)
 
 
 def _gains(plan: HistoryPlan, log: Log, data: Dataset) -> dict[str, float]:
