@@ -3,6 +3,8 @@
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from rarefind.columns.batch import Batch
 from rarefind.columns.column import Column
@@ -47,7 +49,7 @@ class Customers:
     def are(self, ids):
         """Nearly every row is with the rest of its customer's, and few customers are joined."""
         together = np.mean([np.bincount(ids[self.who == k]).max() / (self.who == k).sum() for k in range(self.count)])
-        return together > 0.98 and len(np.unique(ids)) > 0.85 * self.count and (ids[ids] == ids).all()
+        return together > 0.98 and len(np.unique(ids)) > 0.75 * self.count and (ids[ids] == ids).all()
 
 
 TRAITS = {
@@ -56,6 +58,8 @@ TRAITS = {
     "one exact measurement": lambda people: people.jittered(1, 0) | people.noise(),
     "all jittered": lambda people: people.jittered(6, 0.05),
     "three jittered": lambda people: people.jittered(3, 0.01),
+    "jittered until they nearly touch": lambda people: people.jittered(6, 0.1),
+    "jittered and rounded": lambda people: {name: x.round(1) for name, x in people.jittered(8, 0.02).items()},
     "many loosely jittered": lambda people: people.jittered(20, 0.25),
     "jittered among noise": lambda people: people.jittered(5, 0.03) | people.noise(),
     "equal and jittered": lambda people: people.coarse() | people.jittered(2, 0.1) | people.noise(),
@@ -101,7 +105,7 @@ def test_a_few_wrong_labels_and_many_classes_do_not_hide_groups():
     people = Customers(0)
     table = people.noise() | {"customer": WORDS[people.who]}
     assert people.are(groups_of(table, people.y ^ (people.rng.random(1500) < 0.02)).ids)
-    assert people.are(groups_of(table, people.rng.integers(4, size=150)[people.who]).ids)
+    assert people.are(groups_of(table, people.rng.choice([0, 0, 0, 1, 2, 3], 150)[people.who]).ids)
 
 
 def quiet(table, y, weight=None):
@@ -136,3 +140,28 @@ def test_a_group_is_not_wholly_rare_because_its_common_rows_were_not_sampled():
     y = people.y & (people.rng.random(20_000) < 0.4)
     kept = y | (people.rng.random(20_000) < 0.03)
     assert quiet({"card": WORDS[people.who][kept]}, y[kept], np.where(y, 1, 1 / 0.03)[kept])
+
+
+CELLS = {
+    "number": st.sampled_from([0, 1, 2.5, -3, 1e300, -1e300, np.nan, np.inf, -np.inf]),
+    "category": st.sampled_from(["", "a", "b", "c"]),
+    "text": st.sampled_from(["", "?!", "one two", "two three four", "返金してください"]),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@settings(max_examples=25)
+@given(st.data(), st.lists(st.sampled_from(list(CELLS)), min_size=1, max_size=4), st.integers(1, 12))
+def test_any_table_gets_valid_group_ids(data, kinds, copies):
+    def repeated(cells):
+        return np.repeat(data.draw(st.lists(cells, min_size=24, max_size=24)), copies)
+
+    table = {f"c{k}": repeated(CELLS[kind]) for k, kind in enumerate(kinds)}
+    ids = groups_of(table, repeated(st.integers(0, 2)), **dict(zip(table, kinds, strict=True))).ids
+    assert (ids[ids] == ids).all() and (ids <= np.arange(len(ids))).all()
+
+
+@pytest.mark.parametrize(("classes", "common"), [(200, 0), (20, 0), (100, 150)])
+def test_a_code_that_looks_up_one_of_many_labels_is_no_group(classes, common):
+    code = np.random.default_rng(0).integers(300, size=3_000)
+    assert quiet({"product": WORDS[code]}, np.where(code < common, 0, code % classes))

@@ -6,6 +6,7 @@ rows then come in almost wholly rare groups, far beyond chance.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ from rarefind.sampling.near_copies import are_people, near_copies
 from rarefind.sampling.similar_texts import similar_texts
 
 FEWEST_GROUPS = 5  # Rare ones. Fewer are a few bad values, and could not fill the folds.
+FEWEST_PER_CLASS = 3  # With fewer groups to a rare class, they are the codes that define it.
+LEAST_COMMON = 1 / 3  # With no class this large, a value that gives the label is a lookup, as of a product's type.
 PURITY = 0.9  # The share of a rare group's weight that has its label, over all of them.
 LEAST_EXPLAINED = 0.7  # Of the rare rows that are not alone, the share in rare groups, beyond chance.
 LEAST_SHARE = 0.25  # Of all rare rows, the share in rare groups.
@@ -49,7 +52,8 @@ class _Labels:
         """The share of the rare rows that are in rare groups, or 0 if the label does not belong to these groups."""
         sizes, held = np.bincount(ids), self.in_rare_groups(ids)
         groups = np.unique(ids[held])
-        if len(groups) < FEWEST_GROUPS or held.sum() < LEAST_SHARE * self.rare.sum():
+        fewest = max(FEWEST_GROUPS, FEWEST_PER_CLASS * len(np.unique(self.y[held])))
+        if len(groups) < fewest or held.sum() < LEAST_SHARE * self.rare.sum():
             return 0
         # By weight, since a group may look wholly rare only because its common rows were not sampled.
         purity = self.weight[held].sum() / np.bincount(ids, self.weight)[groups].sum()
@@ -64,7 +68,7 @@ class _Labels:
 def find_groups(columns: Sequence[Column], typed: Batch, y: np.ndarray, weight: np.ndarray) -> Groups:
     """`typed` may also hold the columns that are ignored as identifiers, parsed as categories."""
     labels, own = _Labels(y, weight, y != np.bincount(y, weight).argmax()), np.arange(len(y))
-    if labels.rare.sum() < 2 * FEWEST_GROUPS:
+    if labels.rare.sum() < 2 * FEWEST_GROUPS or weight[~labels.rare].sum() < LEAST_COMMON * weight.sum():
         return Groups(own, [])
     columns = [column for column in columns if column.name in typed]
     found = [(ids, share) for ids in _candidates(columns, typed, labels) if (share := labels.share_held(ids))]
@@ -97,8 +101,7 @@ def _candidates(columns: Sequence[Column], typed: Batch, labels: _Labels) -> Ite
         elif _may_be_key(values, rare) and _is_key(column, values, ids := _equal_values(values), labels):
             yield ids
     tabular = [column for column in columns if column.kind in ("number", "date", "category")]
-    if (copies := near_copies(tabular, typed, labels.rare)) is not None:
-        yield copies
+    yield from islice(filter(labels.share_held, near_copies(tabular, typed, labels.rare)), 1)
 
 
 def _equal_values(values: Any) -> np.ndarray:
@@ -142,9 +145,12 @@ def _names_groups(column: Column, values: Any, ids: np.ndarray, labels: _Labels)
 
 
 def _look_like_ids(column: Column, numbers: np.ndarray) -> bool:
-    """Whether these distinct numbers are whole, and either as long as phone numbers or spread evenly like serials."""
+    """Whether these distinct numbers are whole, and as long as phone numbers, or were handed out evenly: in a run,
+    or over all that their digits allow.
+    """
     if column.kind != "number" or not np.isfinite(numbers).all() or (numbers != np.floor(numbers)).any():
         return False
-    ordered = np.sort(numbers)
-    unevenness = np.abs((ordered - ordered[0]) / max(np.ptp(ordered), 1) - np.linspace(0, 1, len(ordered))).max()
-    return bool(np.quantile(ordered, 0.05) >= 1e6 or unevenness < 0.02 + 1.5 / np.sqrt(len(ordered)))
+    ordered, span = np.sort(numbers), max(np.ptp(numbers), 1)
+    unevenness = np.abs((ordered - ordered[0]) / span - np.linspace(0, 1, len(ordered))).max()
+    handed_out = span < 20 * len(ordered) or ordered[0] >= 1e5 or span > 0.82 * 10 ** np.ceil(np.log10(span))
+    return bool(np.quantile(ordered, 0.05) >= 1e6 or (handed_out and unevenness < 0.02 + 1.5 / np.sqrt(len(ordered))))
