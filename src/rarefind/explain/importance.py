@@ -7,14 +7,14 @@ import numpy as np
 from rarefind.arrays import balanced, draw
 from rarefind.columns.batch import Batch
 from rarefind.columns.words import without_word, words_of
-from rarefind.explain.occlusion import Change, log_odds, probabilities_after
+from rarefind.explain.occlusion import Change, input_groups, log_odds, probabilities_after
 from rarefind.limits import FEWEST_ROWS_TO_NAME
 from rarefind.model.model import Decision
 from rarefind.model.scorer import Scorer
 
 SCORED_ROWS = 1_600  # over all columns
 TEXTS = 3_000
-LONGEST_TEXT = 1_000
+CHARACTERS = 3_000_000  # over those texts
 MOST_CLASSES = 6
 MOST_TEXT_COLUMNS = 2
 CANDIDATES = 16
@@ -25,13 +25,17 @@ WORDS_SHOWN = 10
 def column_importance(
     scorer: Scorer, decision: Decision, typed: Batch, y: np.ndarray, weight: np.ndarray
 ) -> dict[str, float]:
-    """Permutation importance: each column's share of the change in the scores, largest first."""
-    names, rng = [column.name for column in scorer.inputs], np.random.default_rng(0)
+    """Permutation importance: each input group's share of the change in the scores, largest first."""
+    groups, rng = input_groups(scorer), np.random.default_rng(0)
+    names = list(groups)
     if len(names) == 1:
         return {names[0]: 1.0}
     size = int(np.clip(SCORED_ROWS // len(names), 32, 240))
     sample = typed.take(draw(rng, balanced(y, weight), size))
-    changes = [Change(name, np.arange(size), sample[name][rng.permutation(size)]) for name in names]
+    changes = [
+        Change(np.arange(size), Batch({name: sample[name] for name in columns}).take(rng.permutation(size)))
+        for columns in groups.values()
+    ]
 
     def rebalanced(probabilities: np.ndarray) -> np.ndarray:
         """Halfway to equal classes, where a rare class's scores neither all round to 0 nor all to 1."""
@@ -51,20 +55,20 @@ def top_words(
 ) -> dict[str, dict[str, list[str]]]:
     """By text column and label, the common words that raise that label's score most."""
     kinds = {column.name: column.kind for column in scorer.inputs}
-    texts = [name for name, share in importance.items() if kinds[name] == "text" and share >= 0.01]
+    texts = [name for name, share in importance.items() if kinds.get(name) == "text" and share >= 0.01]
     found = {name: _column_words(scorer, decision, typed, y, name) for name in texts[:MOST_TEXT_COLUMNS]}
     return {name: words for name, words in found.items() if words}
 
 
 def _column_words(scorer: Scorer, decision: Decision, typed: Batch, y: np.ndarray, name: str) -> dict[str, list[str]]:
-    rows = np.arange(len(y))
-    if len(y) > TEXTS:
-        rows = np.unique(draw(np.random.default_rng(0), balanced(y, np.ones(len(y))), TEXTS))
+    rows, size = np.arange(len(y)), min(TEXTS, int(CHARACTERS / (typed[name].str.len_chars().mean() + 1)) + 1)
+    if len(y) > size:
+        rows = np.unique(draw(np.random.default_rng(0), balanced(y, np.ones(len(y))), size))
     # Duplicates of a text count once, or words that only it has would pass for common ones.
     row_of = dict(zip(typed[name][rows], rows.tolist(), strict=True))
     text_of, rows_with = {row: text for text, row in row_of.items()}, defaultdict(list)
     for text, row in row_of.items():
-        for word in words_of(text[:LONGEST_TEXT]):
+        for word in words_of(text):
             rows_with[word].append(row)
     common = {word: Counter(y[rows].tolist()) for word, rows in rows_with.items() if len(rows) >= FEWEST_ROWS_TO_NAME}
     shares = np.bincount(y[list(text_of)], minlength=len(decision.shares)) / len(text_of)
@@ -79,7 +83,7 @@ def _column_words(scorer: Scorer, decision: Decision, typed: Batch, y: np.ndarra
         return {}
     examples = np.array([np.resize([row for row in rows_with[word] if y[row] == k], EXAMPLES) for k, word in pairs])
     shorter = [without_word(text_of[row], word) for place, (_, word) in enumerate(pairs) for row in examples[place]]
-    [after] = probabilities_after(scorer, typed, [Change(name, examples.ravel(), shorter)])
+    [after] = probabilities_after(scorer, typed, [Change(examples.ravel(), {name: shorter})])
     before, labels = scorer.predict_proba(typed.take(examples.ravel())), y[examples.ravel()]
     effects = (log_odds(before, labels) - log_odds(after, labels)).reshape(-1, EXAMPLES).mean(1)
     ranked = [pairs[place] for place in np.argsort(-effects, kind="stable") if effects[place] > 0.05]

@@ -1,6 +1,6 @@
-"""Occlusion: scoring rows again with one cell changed. It needs only probabilities, so it suits any recipe."""
+"""Occlusion: scoring rows again with some cells changed. It needs only probabilities, so it suits any recipe."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from rarefind.columns.batch import Batch
+from rarefind.history.reasons import families
 from rarefind.model.scorer import Scorer
 
 CELLS_AT_ONCE = 2_000_000
@@ -15,11 +16,18 @@ CELLS_AT_ONCE = 2_000_000
 
 @dataclass(frozen=True)
 class Change:
-    """These rows, with one column holding these values instead."""
+    """These rows, with some columns holding other values instead."""
 
-    column: str
     rows: np.ndarray
-    values: Any
+    cells: Mapping[str, Any]
+
+
+def input_groups(scorer: Scorer) -> dict[str, list[str]]:
+    """The inputs that are occluded together: each column alone, but history columns by family, which is a Note."""
+    grouped = families(scorer.history) if scorer.history else {}
+    members = {name for names in grouped.values() for name in names}
+    alone = [(column.name, [column.name]) for column in scorer.inputs if column.name not in members]
+    return dict([*alone, *grouped.items()])
 
 
 def as_columns(scorer: Scorer, typed: Batch) -> Batch:
@@ -39,11 +47,11 @@ def probabilities_after(scorer: Scorer, typed: Batch, changes: Sequence[Change])
         starts = np.cumsum([0, *(len(change.rows) for change in together)])
         changed = typed.take(rows)
         for change, start, end in zip(together, starts, starts[1:], strict=False):
-            cells = changed[change.column]
-            if isinstance(cells, pl.Series):
-                changed[change.column] = pl.concat([cells[:start], _as_column(True, change.values), cells[end:]])
-            else:
-                cells[start:end] = _as_column(False, change.values)
+            for name, values in change.cells.items():
+                if isinstance(cells := changed[name], pl.Series):
+                    changed[name] = pl.concat([cells[:start], _as_column(True, values), cells[end:]])
+                else:
+                    cells[start:end] = _as_column(False, values)
         results += np.split(scorer.predict_proba(changed), starts[1:-1])
     return results
 

@@ -12,15 +12,18 @@ from rarefind.arrays import draw
 from rarefind.columns.batch import Batch
 from rarefind.columns.column import Column
 from rarefind.columns.words import without_word, words_of
-from rarefind.explain.occlusion import Change, as_columns, log_odds, probabilities_after
+from rarefind.columns.zones import wall_clock
+from rarefind.explain.occlusion import Change, as_columns, input_groups, log_odds, probabilities_after
+from rarefind.explain.passages import LONG_TEXT, with_key_passages
+from rarefind.history.reasons import reason as history_reason
 from rarefind.limits import FEWEST_ROWS_TO_NAME
 from rarefind.metrics.scores import ABSTAIN
 from rarefind.model.model import Model
+from rarefind.notes import Note
 
 TYPICAL_VALUES = 4
 SAMPLE_ROWS = 4_000
-MOST_COLUMNS = 24
-MOST_WORDS = 150
+MOST_GROUPS = 24
 MOST_CHARACTERS = 60
 ROWS_AT_ONCE = 1_000
 LEAST_EFFECT = 0.01
@@ -28,11 +31,13 @@ LEAST_EFFECT = 0.01
 
 @dataclass(frozen=True)
 class Reason:
-    column: str
-    value: Any  # the cell, which is None if blank, or one word of a text
+    column: str  # or a family of history columns
+    value: Any  # the cell, which is None if blank; a word or passage of a text; or a Note that tells of the history
     effect: float  # on the log-odds: of the rare class with two classes, or else of the predicted one
 
     def __str__(self) -> str:
+        if isinstance(self.value, Note):
+            return f"{self.value} ({self.effect:+.2f})"
         value = "blank" if self.value is None else format(self.value, ".15g" if type(self.value) is float else "")
         return f"{self.column} = {value} ({self.effect:+.2f})"
 
@@ -40,7 +45,10 @@ class Reason:
 def explain(
     model: Model, typed: Batch, top: int = 3, cells: Mapping[str, Sequence[Any]] | None = None
 ) -> list[list[Reason]]:
-    """Each row's strongest reasons, strongest first. `cells` gives the values as the user wrote them, by column."""
+    """Each row's strongest reasons, strongest first.
+
+    `cells` gives the values as the user wrote them, by column. With history it must hold the entities.
+    """
     columns = as_columns(model.scorer, typed)
     reasons: list[list[Reason]] = []
     for start in range(0, columns.height, ROWS_AT_ONCE):
@@ -79,40 +87,83 @@ def _anonymised(value: float, width: float, rows: int) -> float | None:
 def _explain(model: Model, typed: Batch, written: Mapping[str, Sequence[Any]], top: int) -> list[list[Reason]]:
     probabilities = model.predict_proba(typed)
     classes, direction = _explained_classes(model, probabilities)
-    all_rows, before = np.arange(len(classes)), log_odds(probabilities, classes)
-    importance = model.reference.importance
-    columns = sorted(model.inputs, key=lambda column: -importance.get(column.name, 0))[:MOST_COLUMNS]
+    whole = short = _Occlusion(model, typed, classes, log_odds(probabilities, classes))
+    texts = [column.name for column in model.inputs if column.kind == "text"]
+    if any(typed[name].str.len_chars().max() > LONG_TEXT for name in texts):
+        # A long text is read whole only to weigh it. Its key passage stands for it in every other occlusion.
+        passages = with_key_passages(model.scorer, typed, classes, direction)
+        short = _Occlusion(model, passages, classes, log_odds(model.predict_proba(passages), classes))
 
-    def effects(changes: list[Change]) -> list[np.ndarray]:
-        after = probabilities_after(model.scorer, typed, changes)
-        return [before[c.rows] - log_odds(p, classes[c.rows]) for c, p in zip(changes, after, strict=True)]
+    groups, importance = input_groups(model.scorer), model.reference.importance
+    names = sorted(groups, key=lambda name: -importance.get(name, 0))[:MOST_GROUPS]
+    effects = short.of_groups({name: groups[name] for name in names if name not in texts})
+    effects |= whole.of_groups({name: groups[name] for name in names if name in texts})
+    columns, plan = {column.name: column for column in model.inputs}, model.scorer.history
 
-    baselines = [model.reference.typical.get(c.name, ["" if c.kind in ("category", "text") else None]) for c in columns]
-    changes = [
-        Change(column.name, np.repeat(all_rows, len(values)), values * len(all_rows))
-        for column, values in zip(columns, baselines, strict=True)
-    ]
-    found: list[list[Reason]] = [[] for _ in all_rows]
-    for column, each in zip(columns, effects(changes), strict=True):
-        effect, values = each.reshape(len(all_rows), -1).mean(1), typed[column.name]
-        has_words = np.zeros(len(all_rows), bool)
-        if column.kind == "text" and (words := _words(values)):
-            rows = np.array([row for row, *_ in words])
-            [by_word] = effects([Change(column.name, rows, [shorter for *_, shorter in words])])
-            # Redundant words mask each other's removal, so their effects are scaled up to the whole text's.
-            supporting = np.bincount(rows, np.maximum(by_word * direction[rows], 0), len(all_rows))
-            has_words = supporting > LEAST_EFFECT
-            by_word *= np.maximum(1, effect * direction / np.maximum(supporting, LEAST_EFFECT))[rows]
-            for (row, word, _), size in zip(words, by_word.tolist(), strict=True):
-                if has_words[row]:
-                    found[row].append(Reason(column.name, word, round(size, 3)))
-        shown = written.get(column.name, values)
-        for row in np.flatnonzero(~has_words & (effect * direction >= LEAST_EFFECT)).tolist():
-            found[row].append(Reason(column.name, _plain(column, shown[row]), round(float(effect[row]), 3)))
-    return [
-        sorted((r for r in reasons if r.effect * sign >= LEAST_EFFECT), key=lambda r: -abs(r.effect))[:top]
-        for reasons, sign in zip(found, direction.tolist(), strict=True)
-    ]
+    def value(name: str, row: int) -> Any:
+        if plan and isinstance(name, Note):
+            cells = {source.name: written[source.name][row] for source in plan.sources if source.name in written}
+            return history_reason(plan, name, cells | {column: float(typed[column][row]) for column in plan.names})
+        if name in texts and len(typed[name][row]) > LONG_TEXT:
+            return short.rows[name][row]
+        return plain_cell(columns[name], written.get(name, typed[name])[row])
+
+    # Each reason is a column, an effect and perhaps a word. Values are worded only for those that make the cut.
+    found: list[list[tuple[str, float, str | None]]] = [[] for _ in classes]
+    for name in names:
+        words = short.of_words(name, effects[name], direction) if name in texts else {}
+        for row, effect in enumerate(effects[name].tolist()):
+            if row not in words or len(typed[name][row]) > LONG_TEXT:
+                found[row].append((name, round(effect, 3), None))
+            found[row] += [(name, round(size, 3), word) for word, size in words.get(row, [])]
+    reasons = []
+    for row, sign in enumerate(direction.tolist()):
+        ranked = sorted((item for item in found[row] if item[1] * sign >= LEAST_EFFECT), key=lambda item: -abs(item[1]))
+        reasons.append([Reason(name, word or value(name, row), effect) for name, effect, word in ranked[:top]])
+    return reasons
+
+
+@dataclass(frozen=True)
+class _Occlusion:
+    """Some rows, the class to explain for each, and its log-odds before any change."""
+
+    model: Model
+    rows: Batch
+    classes: np.ndarray
+    before: np.ndarray
+
+    def of_groups(self, groups: Mapping[str, list[str]]) -> dict[str, np.ndarray]:
+        """Each group's effect on each row, as the mean over its baselines."""
+        count, changes = len(self.classes), []
+        for names in groups.values():
+            baselines = {name: self._baselines(name) for name in names}
+            rows = np.repeat(np.arange(count), len(baselines[names[0]]))
+            changes.append(Change(rows, {name: values * count for name, values in baselines.items()}))
+        return {name: e.reshape(count, -1).mean(1) for name, e in zip(groups, self._effects(changes), strict=True)}
+
+    def of_words(self, name: str, total: np.ndarray, direction: np.ndarray) -> dict[int, list[tuple[str, float]]]:
+        """Words and their effects, for the rows where they explain something. `total` is the whole text's effect."""
+        texts = self.rows[name].to_list()
+        words = [(row, *word) for row, text in enumerate(texts) for word in words_of(text).items()]
+        if not words:
+            return {}
+        rows = np.array([row for row, _, _ in words])
+        [effects] = self._effects([Change(rows, {name: [without_word(texts[row], word) for row, word, _ in words]})])
+        # Redundant words mask each other's removal, so their effects are scaled up to the whole text's.
+        supporting = np.bincount(rows, np.maximum(effects * direction[rows], 0), len(texts))
+        effects *= np.maximum(1, total * direction / np.maximum(supporting, LEAST_EFFECT))[rows]
+        by_row: dict[int, list[tuple[str, float]]] = {}
+        for (row, _, spelled), effect in zip(words, effects.tolist(), strict=True):
+            if supporting[row] > LEAST_EFFECT:
+                by_row.setdefault(row, []).append((spelled, effect))
+        return by_row
+
+    def _baselines(self, name: str) -> list[Any]:
+        return self.model.reference.typical.get(name, ["" if isinstance(self.rows[name], pl.Series) else None])
+
+    def _effects(self, changes: list[Change]) -> list[np.ndarray]:
+        after = probabilities_after(self.model.scorer, self.rows, changes)
+        return [self.before[c.rows] - log_odds(p, self.classes[c.rows]) for c, p in zip(changes, after, strict=True)]
 
 
 def _explained_classes(model: Model, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -124,22 +175,15 @@ def _explained_classes(model: Model, probabilities: np.ndarray) -> tuple[np.ndar
     return np.full(len(chosen), positive), np.where(high, 1.0, -1.0)
 
 
-def _words(texts: pl.Series) -> list[tuple[int, str, str]]:
-    """A row, one of its words, and its text without that word."""
-    return [
-        (row, spelled, without_word(text, word))
-        for row, text in enumerate(texts)
-        for word, spelled in list(words_of(text).items())[:MOST_WORDS]
-    ]
-
-
-def _plain(column: Column, value: Any) -> Any:
+def plain_cell(column: Column, value: Any) -> Any:
     """A cell as JSON can hold it."""
     if isinstance(value, float):
         if not np.isfinite(value):
             return None if np.isnan(value) else str(value)
-        is_time = column.kind == "date" and abs(value) < 6e10
-        return str(datetime(1970, 1, 1) + timedelta(seconds=round(value))) if is_time else float(value)
+        if column.kind != "date" or abs(value) > 6e10:
+            return float(value)
+        [seconds] = wall_clock(np, np.array([value]), column.zone)
+        return str(datetime(1970, 1, 1) + timedelta(seconds=round(seconds)))
     if value is None or isinstance(value, int):
         return value
     text = str(value)
