@@ -19,7 +19,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import count
+from itertools import cycle, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,8 @@ import polars as pl
 
 import rarefind
 from rarefind.model.file import load_model
+from rarefind.model.model import Model
+from rarefind.serve.rows import PostedRow
 from rarefind.serve.run import run_server
 from rarefind.serve.scorer import RowScorer
 
@@ -45,9 +47,8 @@ Row = dict[str, Any]
 
 
 def peer_frame(rows: Sequence[Row]) -> pd.DataFrame:
-    """CatBoost takes no blank category, and the server's first row, which warms it up, is all blank."""
     columns = {name: np.array([row[name] for row in rows], float) for name in NUMBERS}
-    return pd.DataFrame(columns | {"type": pd.Categorical([row["type"] or "PAYMENT" for row in rows], dtype=TYPES)})
+    return pd.DataFrame(columns | {"type": pd.Categorical([row["type"] for row in rows], dtype=TYPES)})
 
 
 def train_peers(payments: pl.LazyFrame) -> dict[str, Any]:
@@ -72,8 +73,8 @@ def microseconds(calls: dict[str, tuple[Callable[[Any], Any], list[Any]]]) -> di
     for _ in range(ROUNDS):
         for name, (call, inputs) in calls.items():
             start = time.perf_counter()
-            for one in inputs:
-                call(one)
+            for row in inputs:
+                call(row)
             rounds[name].append(1e6 * (time.perf_counter() - start) / len(inputs))
     return {name: float(np.median(times)) for name, times in rounds.items()}
 
@@ -90,27 +91,27 @@ def time_single_rows(ours: Any, peers: dict[str, Any], rows: list[Row]) -> dict[
 class PeerScorer(RowScorer):
     """Puts a peer behind the very same routes, limits and rule."""
 
-    peer: Any
+    def __init__(self, model: Model, peer: Any) -> None:
+        super().__init__(model)
+        self.peer = peer
 
-    def typed(self, rows: list[Any], first: int) -> Any:
-        return peer_frame(rows)
+    def read(self, rows: list[tuple[int, Any]]) -> list[PostedRow]:
+        return [PostedRow(place, cells) for place, cells in rows]
 
-    def probabilities(self, typed: Any) -> np.ndarray:
-        return self.peer(typed)
+    def probabilities(self, rows: list[PostedRow]) -> np.ndarray:
+        return self.peer(peer_frame([row.cells for row in rows]))
 
 
-def serve(model: Path, peer: Any, urls: Any) -> None:
-    scorer = (PeerScorer if peer else RowScorer)(load_model(model))
-    scorer.peer = peer
-    run_server(scorer, "127.0.0.1", 0, None, urls.put)
+def serve(model: Path, scorer: Callable[[Model], RowScorer], options: dict[str, Any], urls: Any) -> None:
+    run_server(scorer(load_model(model)), "127.0.0.1", 0, None, urls.put, **options)
 
 
 @contextmanager
-def serving(model: Path, peer: Any = None) -> Iterator[tuple[int, int]]:
+def serving(model: Path, scorer: Callable[[Model], RowScorer] = RowScorer, **options: Any) -> Iterator[tuple[int, int]]:
     """The port and the process id of a server."""
     context = multiprocessing.get_context("spawn")
     urls = context.Queue()
-    process = context.Process(target=serve, args=(model, peer, urls))
+    process = context.Process(target=serve, args=(model, scorer, options, urls))
     process.start()
     try:
         yield int(urls.get(timeout=60).rpartition(":")[2]), process.pid
@@ -119,25 +120,39 @@ def serving(model: Path, peer: Any = None) -> Iterator[tuple[int, int]]:
         process.join()
 
 
-def load(port: int, bodies: list[bytes], seconds: float, answered: Callable[[int, int, bytes], None]) -> float:
+def load(
+    port: int,
+    bodies: list[bytes],
+    seconds: float,
+    answered: Callable[[int, int, bytes], None],
+    clients: int = CLIENTS,
+    repeat: bool = True,
+) -> float:
     """Requests per second from clients on open connections. `answered` gets a body's place, status and answer."""
     head = b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n"
-    requests, sent, start = [head % len(body) + body for body in bodies], count(), time.perf_counter()
+    requests = list(enumerate(head % len(body) + body for body in bodies))
+    queue, start = cycle(requests) if repeat else iter(requests), time.perf_counter()
 
-    async def client() -> None:
-        reader, writer = await asyncio.open_connection("127.0.0.1", port)
-        while time.perf_counter() - start < seconds:
-            writer.write(requests[place := next(sent) % len(requests)])
+    async def client() -> int:
+        (reader, writer), sent = await asyncio.open_connection("127.0.0.1", port), 0
+        for place, request in takewhile(lambda _: time.perf_counter() - start < seconds, queue):
+            writer.write(request)
             headers = await reader.readuntil(b"\r\n\r\n")
             answer = await reader.readexactly(int(re.search(rb"content-length: (\d+)", headers)[1]))
             answered(place, int(headers[9:12]), answer)
+            sent += 1
         writer.close()
+        return sent
 
-    async def clients() -> None:
-        await asyncio.wait_for(asyncio.gather(*(client() for _ in range(CLIENTS))), seconds + 60)
+    async def all_clients() -> int:
+        return sum(await asyncio.wait_for(asyncio.gather(*(client() for _ in range(clients))), seconds + 60))
 
-    asyncio.run(clients())
-    return next(sent) / (time.perf_counter() - start)
+    return asyncio.run(all_clients()) / (time.perf_counter() - start)
+
+
+def require_success(place: int, status: int, answer: bytes) -> None:
+    if status != 200:
+        raise RuntimeError(f"Status {status}: {answer!r}")
 
 
 def body_of(row: Row) -> bytes:
@@ -145,11 +160,7 @@ def body_of(row: Row) -> bytes:
 
 
 def requests_per_second(model: Path, peer: Any, rows: list[Row], seconds: float) -> float:
-    def require_success(place: int, status: int, answer: bytes) -> None:
-        if status != 200:
-            raise RuntimeError(f"Status {status}: {answer!r}")
-
-    with serving(model, peer) as (port, _):
+    with serving(model, partial(PeerScorer, peer=peer) if peer else RowScorer) as (port, _):
         _, rate = (load(port, [*map(body_of, rows)], length, require_success) for length in (1, seconds))
     return rate
 

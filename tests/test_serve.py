@@ -1,18 +1,17 @@
 import json
-import os
 import re
 import signal
 import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from http.client import HTTPConnection
-from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
 import pytest
+from servers import RAREFIND, ask, serving, shown
 
 import rarefind
 
@@ -20,36 +19,11 @@ pytest.importorskip("fastapi")
 pytest.importorskip("uvicorn")
 
 from rarefind.serve.request import MOST_BYTES, MOST_CHARACTERS, MOST_ROWS  # noqa: E402
+from rarefind.serve.scorer import RowScorer  # noqa: E402
 
 TOKEN = "made-up-for-this-test"
-RAREFIND = [sys.executable, "-m", "rarefind"]
 # Labels and a column name that would break a page or a metric if they were not kept as text.
 ODD_LABEL, ODD_COLUMN = '<b>"spam"\\', "<img src=x>"
-
-
-@contextmanager
-def serving(path, token="", command=RAREFIND):
-    """The real server, in a process of its own, on a free loopback port."""
-    arguments = [*command, "serve", str(path), "--port", "0"]
-    environment = os.environ | {"RAREFIND_TOKEN": token}
-    with subprocess.Popen(
-        arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=environment
-    ) as run:
-        try:
-            line = run.stdout.readline()
-            assert (found := re.search(r"http://127\.0\.0\.1:(\d+)", line)), line + run.stdout.read()
-            yield SimpleNamespace(process=run, url=found[0], port=int(found[1]))
-        finally:
-            run.kill()
-
-
-def ask(server, path, body=None, **headers):
-    with closing(HTTPConnection("127.0.0.1", server.port, timeout=60)) as connection:
-        body = json.dumps(body) if isinstance(body, dict | list) else body
-        connection.request("GET" if body is None else "POST", path, body, headers)
-        response = connection.getresponse()
-        text = response.read().decode()
-    return response.status, json.loads(text) if "json" in response.headers["content-type"] else text
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +43,17 @@ def locked(payments, tmp_path_factory):
     texts = payments.select(pl.col("memo").alias(ODD_COLUMN)).head(1500)
     labels = np.where(texts[ODD_COLUMN].str.contains("gym"), ODD_LABEL, "ok")
     rarefind.Classifier(folds=2).fit(texts, labels).save(path := tmp_path_factory.mktemp("serve") / "text.rarefind")
-    with serving(path, TOKEN) as running:
+    with serving(path, token=TOKEN) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def japanese(tmp_path_factory):
+    """Its labels are 0 and 1, and a high x makes a 1."""
+    x, noise = np.random.default_rng(0).normal(size=(2, 4000))
+    model = rarefind.Classifier(epochs=6, folds=2).fit(pl.DataFrame({"x": x}), (x + noise > 1.3).astype(int))
+    model.save(path := tmp_path_factory.mktemp("serve") / "coded.rarefind")
+    with serving(path, "--lang", "ja") as running:
         yield running
 
 
@@ -105,11 +89,17 @@ def test_reasons_come_on_request(server, suspect, rows):
     [
         ("amount", "lots"),
         ("amount", [1]),
+        ("amount", True),
+        ("amount", float("inf")),
+        ("amount", "-Infinity"),
+        ("amount", "1e999"),
+        ("amount", 10**400),
         ("time", "2026-02-30"),
         ("kind", {"a": 1}),
         ("balance", ...),
         ("memo", "long"),
     ],
+    ids=lambda value: str(value)[:12],
 )
 def test_a_bad_row_is_named_with_its_column(server, rows, column, value):
     bad = rows[0] | {column: "x" * (MOST_CHARACTERS + 1) if value == "long" else value}
@@ -121,9 +111,70 @@ def test_a_bad_row_is_named_with_its_column(server, rows, column, value):
         assert repr(column) in answer["detail"]
 
 
+def test_a_json_number_beyond_any_float_is_no_amount(server, rows):
+    body = json.dumps({"rows": [rows[0] | {"amount": 12345.5}]}).replace("12345.5", "1e999")
+    status, answer = ask(server, "/predict", body)
+    assert (status, answer["column"]) == (422, "amount")
+
+
+def test_an_answer_carries_the_rows_id_and_the_models(server, model_file, payments_model, rows):
+    bare = {column.name: rows[0][column.name] for column in payments_model.model_.inputs}
+    name = RowScorer(payments_model.model_).id_column
+    answers = ask(server, "/predict", {"rows": [bare | {name: "Tx-1"}, bare | {name: 7}, bare]})[1]["rows"]
+    assert [answer["id"] for answer in answers] == ["Tx-1", 7, None]
+    assert {answer["model"] for answer in answers} == {rarefind.load(model_file).model_.id}
+    status, answer = ask(server, "/labels", {"rows": [{"id": 7, "label": "fraud"}]})
+    assert (status, "--store" in answer["detail"]) == (404, True)
+
+
+def test_nested_rows_are_flattened_as_in_training():
+    values = np.random.default_rng(0).normal(size=(400, 3)).tolist()
+    nested = [{"user": {"age": age}, "vector": vector} for age, *vector in values]
+    model = rarefind.Classifier(epochs=1, folds=2).fit(pl.DataFrame(nested), [age > 1 for age, *_ in values])
+    scorer, sent = RowScorer(model.model_), [nested[0], nested[1] | {"vector": [0.5]}]
+    expected = model.predict_proba(pl.DataFrame(sent))
+    np.testing.assert_allclose(scorer.probabilities(scorer.read(list(enumerate(sent)))), expected, atol=1e-6)
+
+
+def test_errors_are_in_the_servers_language(japanese):
+    bodies = [body for body, _ in MALFORMED.values()]
+    bodies += [{"rows": [row]} for row in ({}, *({"x": cell} for cell in ("lots", [1], True, "9" * 50_001)))]
+    answers = [ask(japanese, "/predict", body) for body in bodies] + [ask(japanese, "/", Host="rebound.example")]
+    for status, answer in answers:
+        assert status >= 400 and re.search("[ぁ-ん]", answer["detail"]), answer
+
+
+# The server, with reasons that wait for a file to appear.
+STALLING = """
+import os, sys, time
+from rarefind.cli import main
+from rarefind.serve import scorer
+explain, release = scorer.explain, sys.argv.pop(1)
+def stalling(*arguments):
+    print("explaining", flush=True)
+    while not os.path.exists(release):
+        time.sleep(0.01)
+    return explain(*arguments)
+scorer.explain = stalling
+main()
+"""
+
+
+def test_reasons_hold_up_no_other_request(model_file, rows, tmp_path):
+    command, release = [sys.executable, "-c", STALLING], tmp_path / "release"
+    long = rows[0] | {"memo": "lunch " * 8_000 + "urgent please release today"}
+    with ThreadPoolExecutor(1) as pool, serving(model_file, command=[*command, release]) as server:
+        explained = pool.submit(ask, server, "/predict", {"rows": [long], "reasons": True})
+        assert server.process.stdout.readline() == "explaining\n"
+        assert [ask(server, "/predict", {"rows": rows[:count]})[0] for count in (1, 600)] == [200, 200]
+        release.touch()
+        assert explained.result()[1]["rows"][0]["reasons"]
+
+
 def test_extreme_values_are_scored(server, rows):
     extremes = [float("nan"), float("inf"), 10**400, -1e308, True, "", "1,234.50"]
-    batch = [rows[0] | {"amount": value, "kind": value, "memo": value} for value in extremes]
+    batch = [rows[0] | {"kind": value, "memo": value, "id": value} for value in extremes]
+    batch += [rows[0] | {"amount": value} for value in (float("nan"), -1e300, "", "1,234.50")]
     status, answer = ask(server, "/predict", {"rows": batch, "reasons": True})
     assert status == 200
     assert all(0 <= row["probabilities"]["fraud"] <= 1 for row in answer["rows"])
@@ -202,6 +253,11 @@ def test_without_a_token_only_loopback_names_are_answered(server):
         assert ask(server, "/openapi.json", Host=host)[0] == 403
 
 
+def test_without_a_token_another_sites_page_cannot_post(server):
+    for site, status in (("cross-site", 403), ("same-site", 403), ("same-origin", 200)):
+        assert ask(server, "/predict", {"rows": []}, **{"Sec-Fetch-Site": site})[0] == status
+
+
 def test_another_address_is_refused_without_a_token_before_any_socket_opens(cli, model_file, monkeypatch):
     monkeypatch.delenv("RAREFIND_TOKEN", raising=False)
     monkeypatch.setattr(socket, "create_server", lambda *_, **__: pytest.fail("A socket was opened."))
@@ -234,7 +290,7 @@ def test_a_token_guards_all_that_tells_of_the_model(locked):
 FAULTY = """
 from rarefind.cli import main
 from rarefind.serve import scorer
-scorer.explain = lambda model, typed, top: int(typed["memo"][0])
+scorer.explain = lambda model, typed, *_: int(typed["memo"][0])
 main()
 """
 
@@ -258,13 +314,6 @@ def test_sigterm_finishes_an_open_request_and_the_log_holds_no_row(model_file, r
         assert server.process.returncode == 0
     assert "ValueError while answering" in log
     assert "confidential" not in log
-
-
-def shown(browser, name):
-    from selenium.webdriver.support.wait import WebDriverWait
-
-    WebDriverWait(browser, 30, 0.05).until(lambda _: browser.find_element("id", name).is_displayed())
-    return browser.find_element("id", name)
 
 
 def test_the_page_scores_a_typed_row_and_points_at_a_bad_cell(server, browser, suspect):
@@ -295,3 +344,72 @@ def test_the_page_asks_for_the_token_and_keeps_names_as_text(locked, browser):
     assert f"{ODD_COLUMN} = " in shown(browser, "reasons").text
     assert not browser.find_elements("css selector", "main img, main b")
     browser.get_log("browser")
+
+
+def test_the_page_marks_an_alert_and_says_which_way_a_reason_pushes(japanese, browser):
+    for x, label, verdict, way in (("3", "1", "アラート", "上げる"), ("-2", "0", "アラートなし", "下げる")):
+        browser.get(japanese.url)
+        shown(browser, "fields").find_element("name", "x").send_keys(f"{x}\n")
+        assert (shown(browser, "prediction").text, shown(browser, "alert").text) == (label, verdict)
+        assert f"「1」の確率を{way}" in shown(browser, "reasons").text
+
+
+# Each answer waits in `held` until the test lets it go.
+HOLD_ANSWERS = """
+const send = window.fetch;
+window.held = [];
+window.fetch = async (path, options) => {
+  const answer = await (await send(path, { ...options, signal: null })).json();
+  await new Promise((release) => held.push(release));
+  return { ok: true, status: 200, json: async () => answer };
+};
+"""
+RELEASE = """
+const [count, place, done] = arguments;
+const timer = setInterval(() => {
+  if (held.length < count) return;
+  clearInterval(timer);
+  held[place]();
+  setTimeout(done, 20);
+}, 10);
+"""
+
+
+def test_the_page_marks_an_edited_row_stale_and_drops_a_late_answer(japanese, browser):
+    browser.get(japanese.url)
+    (cell := shown(browser, "fields").find_element("name", "x")).send_keys("-2\n")
+    assert shown(browser, "prediction").text == "0" and not browser.find_element("id", "stale").is_displayed()
+    cell.clear()
+    cell.send_keys("3")
+    shown(browser, "stale")
+
+    browser.execute_script(HOLD_ANSWERS)
+    cell.send_keys("\n")
+    shown(browser, "waiting")
+    cell.send_keys("e-9")
+    browser.execute_async_script(RELEASE, 1, 0)
+    assert shown(browser, "prediction").text == "0" and shown(browser, "stale")
+    cell.send_keys("\b\b\b\n")
+    browser.execute_async_script(RELEASE, 2, 1)
+    assert shown(browser, "prediction").text == "1" and not browser.find_element("id", "stale").is_displayed()
+
+
+def test_on_a_phone_the_result_and_the_error_come_into_view(server, browser):
+    def in_view(name):
+        script = "const box = arguments[0].getBoundingClientRect(); return box.top >= 0 && box.bottom <= innerHeight"
+        return browser.execute_script(script, shown(browser, name))
+
+    phone = {"width": 390, "height": 500, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+    try:
+        browser.get(server.url)
+        shown(browser, "fields").find_element("name", "memo").send_keys("x" * 100)
+        shown(browser, "score").click()
+        assert in_view("prediction") and in_view("probabilities")
+        assert browser.execute_script("return document.documentElement.scrollWidth") <= 390
+        browser.find_element("name", "time").send_keys("soon")
+        shown(browser, "score").click()
+        assert in_view("error")
+    finally:
+        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+        browser.get_log("browser")

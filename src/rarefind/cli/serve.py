@@ -1,8 +1,10 @@
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 from typer import Option
 
 from rarefind.cli import options
+from rarefind.notes import check_language
 
 
 def serve(
@@ -12,17 +14,28 @@ def serve(
     token: Annotated[
         str | None, Option(envvar="RAREFIND_TOKEN", metavar="TEXT", help="Clients must send it as a bearer token.")
     ] = None,
-    lang: options.Lang = "en",
+    store: Annotated[
+        Path | None, Option(metavar="FILE", help="Keep the rows, labels and decisions in this SQLite file.")
+    ] = None,
+    history: Annotated[
+        str | None, Option(metavar="LOG|none", help="The earlier rows that seed a new store. none starts it cold.")
+    ] = None,
+    lang: Annotated[
+        str, Option(metavar="en|ja", callback=check_language, help="The language of the page and of the errors.")
+    ] = "en",
 ) -> None:
     """Score rows over HTTP, with a page on which to try one.
 
     \b
-    Example:
+    Examples:
       rarefind serve fraud.rarefind --port 8000
       curl localhost:8000/predict --json '{"rows": [{"amount": 5200, "kind": "transfer"}], "reasons": true}'
+      rarefind serve cards.rarefind --store live.db --history payments.csv
+      curl localhost:8000/labels --json '{"rows": [{"id": "t1042", "label": "fraud"}]}'
     """
     from rarefind.cli.console import say
     from rarefind.errors import needs_extra
+    from rarefind.io.open import open_table
     from rarefind.model.file import load_model
 
     with needs_extra("serve"):
@@ -30,4 +43,11 @@ def serve(
         from rarefind.serve.scorer import RowScorer
 
     scorer = RowScorer(load_model(model))
-    run_server(scorer, host, port, token, lambda url: say(f"Serving {model} at {url} (Ctrl-C stops it)."), lang)
+    log: Any = history if history in (None, "none") else open_table(history, [c.name for c in scorer.sources])
+
+    def announce(url: str) -> None:
+        for note in getattr(log, "notes", ()):
+            say(f"Note: {note}", "dim")
+        say(f"Serving {model} at {url} (Ctrl-C stops it).")
+
+    run_server(scorer, host, port, token, announce, lang, store=store, history=log)

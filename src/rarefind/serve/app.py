@@ -1,9 +1,10 @@
-"""The routes."""
+"""The routes, and how requests take turns."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -12,54 +13,74 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic_core import to_json
 from starlette.types import ASGIApp
 
+from rarefind.notes import Note
 from rarefind.report.html import render_page
 from rarefind.serve.metrics import ServerMetrics
 from rarefind.serve.middleware import AccessMiddleware
-from rarefind.serve.request import PredictRequest, RequestError, parse_request, read_body
+from rarefind.serve.recorder import Recorder
+from rarefind.serve.request import Body, RequestError, parse_body, read_body
 from rarefind.serve.schema import openapi_schema
-from rarefind.serve.scorer import RowScorer
+from rarefind.serve.scorer import Result, RowScorer
 
 SMALL_BYTES = 4 << 10
 SLICE_BYTES = 64 << 10
 SLICE_ROWS = 256
+RECORDED_SLICE_ROWS = 32  # Single rows wait for the store meanwhile.
 EXPLAINED_SLICE_ROWS = 8
 LARGE_AT_ONCE = 2
 
 
-def create_app(scorer: RowScorer, token: str | None = None, lang: str = "en") -> ASGIApp:
+def create_app(scorer: RowScorer, recorder: Recorder | None, token: str | None, lang: str) -> ASGIApp:
     model, metrics = scorer.model, ServerMetrics(scorer.model.decision.labels.values)
-    page, schema = render_page("serve", lang), openapi_schema(model, bool(token))
-    worker, large_requests = ThreadPoolExecutor(1), asyncio.Semaphore(LARGE_AT_ONCE)
+    page, schema = render_page("serve", lang), openapi_schema(scorer, bool(recorder), bool(token))
+    # Reasons have a thread of their own, so that no plain score queues behind them.
+    scoring, explaining, large_requests = ThreadPoolExecutor(1), ThreadPoolExecutor(1), asyncio.Semaphore(LARGE_AT_ONCE)
 
-    async def score(parsed: PredictRequest, size: int) -> list[dict[str, Any]]:
+    async def in_slices(work: Callable[[list], list], items: list, body: Body) -> list:
         # One small row takes less time than handing it to a thread would.
-        if len(parsed.rows) == 1 and size <= SMALL_BYTES and not parsed.reasons and not model.scorer.encoding.encoder:
-            return scorer(parsed.rows)
-        # Requests take turns with the worker, a slice each, so a large one holds up no other for long.
-        limit = EXPLAINED_SLICE_ROWS if parsed.reasons else SLICE_ROWS
-        step, results = max(1, min(limit, len(parsed.rows) * SLICE_BYTES // size)), []
-        for first in range(0, len(parsed.rows), step):
-            results += await asyncio.wrap_future(
-                worker.submit(scorer, parsed.rows[first : first + step], first, parsed.reasons)
-            )
-        return results
+        if len(items) == 1 and body.size <= SMALL_BYTES and not model.scorer.encoding.encoder:
+            return work(items)
+        limit = RECORDED_SLICE_ROWS if recorder else SLICE_ROWS
+        return await _taking_turns(scoring, work, items, max(1, min(limit, len(items) * SLICE_BYTES // body.size)))
 
-    async def predict(request: Request) -> Response:
-        try:
-            body = await read_body(request)
-            # Parsed rows take many times the memory of their JSON.
-            async with large_requests if len(body) > SLICE_BYTES else nullcontext():
-                results = await score(parse_request(body), len(body))
-        except RequestError as error:
-            fields = {key: value for key, value in asdict(error).items() if value is not None}
-            return JSONResponse(fields, fields.pop("status"))
+    async def predict(body: Body) -> list[Result]:
+        # Every row is read before any is recorded, so a bad one leaves no trace of its request.
+        rows, score = await in_slices(scorer.read, list(enumerate(body.rows)), body), scorer.score
+        if recorder:
+            rows, score = recorder.in_order(rows, body.record), recorder.record if body.record else recorder.trial
+        results = await in_slices(score, rows, body)
+        if body.reasons:
+            explain = partial(scorer.reasons, top=body.reasons, lang=lang)
+            reasons = await _taking_turns(explaining, explain, rows, EXPLAINED_SLICE_ROWS)
+            results = [result | {"reasons": found} for result, found in zip(results, reasons, strict=True)]
         for result in results:
             metrics.predictions[result["prediction"]].inc()
-        return Response(to_json({"rows": results}), media_type="application/json")
+        by_place = {row.place: result for row, result in zip(rows, results, strict=True)}
+        return [by_place[place] for place in range(len(rows))]
+
+    async def labels(body: Body) -> list[Result]:
+        if not recorder:
+            raise RequestError(404, Note("request-no-store"))
+        outcomes = await in_slices(recorder.read_labels, list(enumerate(body.rows)), body)
+        return await in_slices(recorder.label, outcomes, body)
+
+    def endpoint(handler: Callable[[Body], Awaitable[list[Result]]], *fields: str) -> Callable[[Request], Any]:
+        async def answer(request: Request) -> Response:
+            try:
+                content = await read_body(request)
+                # Parsed rows take many times the memory of their JSON.
+                async with large_requests if len(content) > SLICE_BYTES else nullcontext():
+                    results = await handler(parse_body(content, fields))
+            except RequestError as error:
+                return error.response(lang)
+            return Response(to_json({"rows": results}, inf_nan_mode="null"), media_type="application/json")
+
+        return answer
 
     # FastAPI's own pages of docs load scripts from the internet.
     app = FastAPI(openapi_url=None)
-    app.add_route("/predict", predict, ["POST"])
+    app.add_route("/predict", endpoint(predict, "rows", "reasons", "record"), ["POST"])
+    app.add_route("/labels", endpoint(labels, "rows"), ["POST"])
 
     @app.get("/")
     async def front_page() -> Response:
@@ -77,4 +98,12 @@ def create_app(scorer: RowScorer, token: str | None = None, lang: str = "en") ->
     async def openapi() -> Response:
         return JSONResponse(schema)
 
-    return AccessMiddleware(app, token, metrics)
+    return AccessMiddleware(app, token, metrics, lang)
+
+
+async def _taking_turns(worker: ThreadPoolExecutor, work: Callable[[list], list], items: list, step: int) -> list:
+    """Requests share the worker a slice at a time, so that a large one holds up no other for long."""
+    results = []
+    for first in range(0, len(items), step):
+        results += await asyncio.wrap_future(worker.submit(work, items[first : first + step]))
+    return results

@@ -6,7 +6,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram
 
 SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 # Any other path is counted as "other", so that clients cannot make new series.
-PATHS = ("/", "/predict", "/health", "/metrics", "/openapi.json")
+PATHS = ("/", "/predict", "/labels", "/health", "/metrics", "/openapi.json")
 
 
 class ServerMetrics:

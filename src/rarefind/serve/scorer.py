@@ -1,59 +1,66 @@
-"""Rows of JSON values to results. Each row is read on its own, so its score never depends on its neighbours."""
+"""Posted rows to results, in three steps: read them, score them, and perhaps explain them."""
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from rarefind.columns.batch import Batch
-from rarefind.columns.parsing import parse_row
-from rarefind.errors import RarefindError
 from rarefind.explain.occlusion import as_columns
 from rarefind.explain.reasons import explain
 from rarefind.model.model import Model
-from rarefind.serve.request import MOST_CHARACTERS, RequestError
+from rarefind.notes import Note
+from rarefind.serve.rows import PostedRow
+
+Result = dict[str, Any]
 
 
 class RowScorer:
     def __init__(self, model: Model) -> None:
-        self.model = model
+        self.model, plan = model, model.scorer.history
+        self.raw_inputs = [column for column in model.inputs if not plan or column.name not in plan.names]
+        self.sources = plan.sources if plan else []
+        # An input called "id" is no row's id, or it would not have been learned from.
+        free_name = "row_id" if any(column.name == "id" for column in self.raw_inputs + self.sources) else "id"
+        self.id_column = (plan and plan.id) or model.task.id or free_name
+        self._expected = {self.id_column, *(column.name for column in self.raw_inputs + self.sources)}
+        self._nested = {name.partition(".")[0] for name in self._expected} - self._expected
         self._names = model.decision.names
         self._predictions = [*model.decision.labels.values, None]  # ABSTAIN picks the last.
 
-    def __call__(self, rows: list[Any], first: int = 0, reasons: int = 0) -> list[dict[str, Any]]:
-        """`first` is the first row's place in its request."""
-        typed = self.typed(rows, first)
-        probabilities = self.probabilities(typed)
+    def read(self, rows: list[tuple[int, Any]]) -> list[PostedRow]:
+        """From each row's place in its request, and its cells."""
+        posted = []
+        for place, cells in rows:
+            posted.append(row := PostedRow(place, cells))
+            if self._nested:
+                row.flatten(self._nested, self._expected)
+            row.inputs, row.sources = row.typed(self.raw_inputs), row.typed(self.sources)
+        return posted
+
+    def score(self, rows: list[PostedRow]) -> list[Result]:
+        probabilities = self.probabilities(rows)
         classes = self.model.decision.rule(probabilities).tolist()
-        results: list[dict[str, Any]] = [
-            {"prediction": self._predictions[chosen], "probabilities": dict(zip(self._names, row, strict=True))}
-            for chosen, row in zip(classes, probabilities.tolist(), strict=True)
+        return [
+            {
+                "id": row.get(self.id_column),
+                "model": self.model.id,
+                "prediction": self._predictions[chosen],
+                "probabilities": dict(zip(self._names, scores, strict=True)),
+            }
+            for row, chosen, scores in zip(rows, classes, probabilities.tolist(), strict=True)
         ]
-        if reasons:
-            for result, found in zip(results, explain(self.model, typed, reasons), strict=True):
-                result["reasons"] = [asdict(reason) for reason in found]
-        return results
 
-    def typed(self, rows: list[Any], first: int) -> Batch:
-        parsed = [self._parsed(row, place) for place, row in enumerate(rows, first)]
-        if len(parsed) == 1:
-            return parsed[0]
-        return as_columns(self.model.scorer, Batch({name: [row[name][0] for row in parsed] for name in parsed[0]}))
+    def probabilities(self, rows: list[PostedRow]) -> np.ndarray:
+        return self.model.predict_proba(rows[0].inputs if len(rows) == 1 else self._stacked(rows))
 
-    def probabilities(self, typed: Batch) -> np.ndarray:
-        return self.model.predict_proba(typed)
+    def reasons(self, rows: list[PostedRow], top: int, lang: str) -> list[list[dict[str, Any]]]:
+        def worded(value: Any) -> Any:
+            return value.worded(lang) if isinstance(value, Note) else value
 
-    def _parsed(self, row: Any, place: int) -> Batch:
-        if not isinstance(row, dict):
-            raise RequestError(422, f"rows[{place}] must be an object of column names and values.", place)
-        parsed = Batch()
-        for name, value in row.items():
-            if type(value) is str and len(value) > MOST_CHARACTERS:
-                detail = f"rows[{place}]: Column {name[:60]!r} is over the limit of {MOST_CHARACTERS:,} characters."
-                raise RequestError(422, detail, place, name[:60])
-        for column in self.model.inputs:
-            try:
-                parsed |= parse_row(row, (column,))
-            except RarefindError as error:
-                raise RequestError(422, f"rows[{place}]: {error}", place, column.name) from None
-        return parsed
+        keys = [column.name for column in self.sources if column.kind == "category"]
+        found = explain(self.model, self._stacked(rows), top, {key: [row.get(key) for row in rows] for key in keys})
+        return [[{key: worded(value) for key, value in vars(reason).items()} for reason in row] for row in found]
+
+    def _stacked(self, rows: list[PostedRow]) -> Batch:
+        cells = Batch({name: [row.inputs[name][0] for row in rows] for name in rows[0].inputs})
+        return as_columns(self.model.scorer, cells)
