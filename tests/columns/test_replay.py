@@ -75,6 +75,11 @@ def test_a_typed_number_is_never_read_as_text():
     assert read(["2.345e0"] * 9 + ["1.250"], column)[-1] == 1250
 
 
+def test_lengths_of_time_keep_trainings_unit():
+    column = trained_on([f"{days} days" for days in range(2, 40)])
+    assert read([timedelta(hours=36)], column) == read(["1 days 12:00:00"], column) == read(["1.5"], column) == [1.5]
+
+
 PAIRS = [[True, False], ["True", "False"], [1, 0], [1.0, 0.0], ["1.0", "0.0"], ["t", "f"], ["Yes", "no"], ["Y", "N"]]
 
 

@@ -56,6 +56,15 @@ def as_strings(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String)
 
 
+def number_cells(cells: pl.Series) -> pl.Series:
+    """Cells that either cast to floats by themselves or are strings."""
+    if cells.dtype == pl.Duration:
+        return cells.dt.total_microseconds() / 1e6
+    if cells.dtype == pl.Time:
+        return cells.to_physical() / 1e9
+    return cells if cells.dtype.is_numeric() or cells.dtype == pl.Boolean else as_strings(cells)
+
+
 def distinct(cells: pl.Series) -> tuple[pl.Series, np.ndarray]:
     """The distinct values as strings ("" for null) in order of appearance, and each cell's place among them."""
     strings = as_strings(unnamed(cells)).fill_null("")

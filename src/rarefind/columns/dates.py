@@ -119,6 +119,8 @@ def compact_seconds(numbers: np.ndarray) -> np.ndarray:
 
 def are_numeric_dates(numbers: np.ndarray) -> bool:
     """Whether whole numbers can only be dates. Spreadsheet days and epoch seconds could as well be amounts."""
+    if numbers.max() < 1900_00_00:
+        return False
     low, high = np.quantile(numbers, (0.05, 0.95))
     # Many services make ids that look like nanoseconds. Real ones end in 000, give or take a float's rounding.
     per_second = (1e3, 1e6, 1e9) if mostly((numbers % 1000 <= 128) | (numbers % 1000 >= 872)) else (1e3, 1e6)
@@ -130,11 +132,18 @@ def are_numeric_dates(numbers: np.ndarray) -> bool:
 
 def _read_days(text: pl.Series, layouts: tuple[str, ...]) -> np.ndarray:
     """Days since 1970, by whichever layout a cell fits."""
-    patterns = (f"^{layout.translate(str.maketrans(_FIELDS))}[.日일月월]?$" for layout in layouts)
-    matches = [text.str.extract_groups(pattern).struct.unnest() for pattern in patterns]
+    patterns = [f"^{layout.translate(str.maketrans(_FIELDS))}[.日일月월]?$" for layout in layouts]
+    patterns = [pattern.replace(r"\d", "[0-9]") for pattern in patterns]  # Unicode's digits are slow to compile.
+    matches = {str(place): pl.first().str.extract_groups(pattern) for place, pattern in enumerate(patterns)}
     year, month, day = (
-        pl.select(pl.coalesce(match[field] for match in matches if field in match)).to_series()
-        for field in ("year", "month", "day")
+        text.to_frame()
+        .select(**matches)
+        .select(
+            pl.coalesce(
+                pl.nth(place).struct[field] for place, pattern in enumerate(patterns) if f"<{field}>" in pattern
+            )
+            for field in ("year", "month", "day")
+        )
     )
     century = np.where(floats(year) <= _LAST_SHORT_YEAR, 2000, 1900) * (floats(year.str.len_chars()) == 2)
     return _days_since_1970(floats(year) + century, floats(month.replace(_MONTH_NUMBERS)), floats(day.fill_null("1")))

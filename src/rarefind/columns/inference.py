@@ -10,20 +10,16 @@ import polars as pl
 from rarefind.columns.booleans import are_booleans
 from rarefind.columns.cells import SAMPLE_CELLS, as_strings, category_of, floats, folded, mostly, sample_of, unnamed
 from rarefind.columns.codes import FEW_ROWS, are_codes, are_identifiers
-from rarefind.columns.column import Column, Kind, TimeForm
+from rarefind.columns.column import Column, Kind
 from rarefind.columns.dates import Dates, are_numeric_dates
 from rarefind.columns.durations import duration_seconds
-from rarefind.columns.notation import clear_winner
-from rarefind.columns.numbers import OTHER_MARK, Numerals, may_hide_thousands, shared_unit
-from rarefind.columns.parsing import number_cells
+from rarefind.columns.notation import date_column, number_column, usual_decimal_mark
+from rarefind.columns.numbers import Numerals, shared_unit
+from rarefind.columns.parsing import parse
 from rarefind.errors import RarefindError, did_you_mean
 from rarefind.notes import Note
 
 _FEW_LEVELS = 20
-_TIME_RANGES: dict[TimeForm, tuple[float, float]] = {"spreadsheet": (10_000, 60_000), "epoch": (3e8, 2.2e9)}
-_BARE_OR_BLANK = r"^\s*-?\d+(?:\.00?|\.\d+[eE]\+?\d+)?\s*$|^\D*$"
-_SHOWS_COMMA = r"^\W*\d[\d.\s]*,(?:\d\d?|\d{4,})\W*$"
-_SHOWS_POINT = r"^\W*\d[\d,\s]*\.(?:\d\d?|\d{4,})\W*$"
 _UNSPACED_SCRIPT = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 
 
@@ -46,7 +42,7 @@ def infer_columns(
     # Under names of our own, since Polars takes some names for patterns.
     frame = pl.DataFrame({str(place): cells for place, cells in enumerate(sample)})
     told = {str(place): name for place, name in enumerate(sample.columns) if name in types}
-    decimal = _usual_decimal_mark(frame)
+    decimal = usual_decimal_mark(frame)
     columns = [
         _as_told(cells, told[cells.name], cast(Kind, types[told[cells.name]]), decimal)
         if cells.name in told
@@ -63,7 +59,7 @@ def infer_columns(
 def only_input(column: Column, cells: pl.Series) -> Column:
     """A column given alone is meant as an input, so it is no identifier, and its phrases are text however few."""
     if column.identifier and mostly(~np.isnan(floats(sample_of(cells)))):
-        return replace(_number_column(unnamed(cells), ".")[0], name=column.name)
+        return replace(number_column(unnamed(cells), "."), name=column.name)
     is_phrases = column.kind == "category" and cells.dtype == pl.String and _words(sample_of(cells).unique()) >= 1.5
     return Column(column.name, "text") if column.identifier or is_phrases else column
 
@@ -85,7 +81,7 @@ def _infer(cells: pl.Series, decimal: str, typed: bool) -> Column:
     if cells.dtype in (pl.Categorical, pl.Enum):
         return Column(name, "text" if _is_prose(sample_of(as_strings(cells))) else "category")
     if cells.dtype in (pl.Date, pl.Datetime):
-        return _date_column(cells)
+        return date_column(cells)
     if cells.dtype.is_numeric() or cells.dtype in (pl.Duration, pl.Time):
         return _number_or_other(cells, decimal)
 
@@ -102,7 +98,7 @@ def _infer(cells: pl.Series, decimal: str, typed: bool) -> Column:
             return _number_or_other(cells, decimal)
         dates = Dates(sample)
         if mostly(~np.isnan(dates.values(True))) or mostly(~np.isnan(dates.values(False))):
-            if (column := _date_column(cells)).day_first is None and dates.votes()[None]:
+            if (column := date_column(cells)).day_first is None and dates.votes()[None]:
                 return Column(name, "category", Note("column-ambiguous-dates"))
             return column
     return Column(name, "text") if _is_prose(sample) else _category_or_identifier(cells)
@@ -150,11 +146,12 @@ def _as_told(cells: pl.Series, name: str, kind: Kind, decimal: str) -> Column:
     if kind == "ignored":
         return Column(cells.name, kind, Note("column-dropped"))
     if kind == "number":
-        column, values = _number_column(cells, decimal)
-        if np.isnan(values).all() and (example := folded(as_strings(cells)).drop_nulls().first()) is not None:
+        column, sample = number_column(cells, decimal), sample_of(cells)
+        values = parse(sample.to_frame(cells.name), [column])[cells.name]
+        if np.isnan(values).all() and (example := folded(as_strings(sample)).drop_nulls().first()) is not None:
             raise RarefindError(f"Column {name!r} cannot be read as numbers: it has values like {example!r}.")
         return column
-    return _date_column(cells) if kind == "date" else Column(cells.name, kind)
+    return date_column(cells) if kind == "date" else Column(cells.name, kind)
 
 
 def _why_uninformative(cells: pl.Series) -> Note | None:
@@ -164,37 +161,9 @@ def _why_uninformative(cells: pl.Series) -> Note | None:
     return None if len(values) > 1 else Note("column-constant") if any(values) else Note("column-blank")
 
 
-def _number_column(cells: pl.Series, usual_decimal: str) -> tuple[Column, np.ndarray]:
-    """How the numbers are written, and their values."""
-    column = Column(cells.name, "number", boolean=False)
-    if cells.dtype in (pl.Duration, pl.Time):
-        return replace(column, time_form="duration"), floats(number_cells(cells))
-    values = floats(cells := number_cells(cells))
-    if cells.dtype == pl.String and (
-        np.isnan(values).sum() > cells.null_count() or usual_decimal == "," or may_hide_thousands(cells)
-    ):
-        unit = shared_unit(sample := sample_of(cells))
-        if not unit and (~np.isnan(duration_seconds(sample))).sum() > sample.cast(pl.Float64, strict=False).count():
-            return replace(column, time_form="duration"), duration_seconds(cells)
-        numerals = Numerals(cells, unit)
-        decimal = clear_winner(numerals.votes()) or usual_decimal
-        thousands = OTHER_MARK[decimal] if numerals.has_thousands(decimal) else ""
-        column, values = (
-            replace(column, decimal=decimal, thousands=thousands, unit=unit),
-            floats(numerals.values(decimal)),
-        )
-    known = values[np.isfinite(values)]
-    if not known.size:
-        return column, values
-    if (known == np.floor(known)).all():  # Among whole numbers, a later 1,234 can only be thousands.
-        column = replace(column, thousands=OTHER_MARK[column.decimal], boolean=bool(np.isin(known, (0, 1)).all()))
-    forms = (form for form, (low, high) in _TIME_RANGES.items() if mostly((known > low) & (known < high)))
-    return replace(column, time_form=next(forms, "")), values
-
-
 def _number_or_other(cells: pl.Series, usual_decimal: str) -> Column:
     """Whole numbers may be dates or identifiers instead."""
-    column, whole = _number_column(cells, usual_decimal)[0], _whole_numbers(cells)
+    column, whole = number_column(cells, usual_decimal), _whole_numbers(cells)
     if len(whole) < FEW_ROWS / 5:
         return column
     if are_numeric_dates(whole[:: 1 + len(whole) // SAMPLE_CELLS]):
@@ -218,36 +187,13 @@ def _with_integer_codes(columns: list[Column], sample: pl.DataFrame, told: Conta
 
 def _whole_numbers(cells: pl.Series) -> np.ndarray:
     """The values if, but for a few strays, they are bare whole numbers; or else none. $12 and 1,200 are amounts."""
-    if cells.dtype == pl.String and mostly(sample_of(cells).str.contains(_BARE_OR_BLANK)):
-        cells = cells.str.strip_chars().cast(pl.Float64, strict=False)
-    values = floats(cells) if cells.dtype.is_numeric() else np.empty(0)
+    values = floats(cells) if cells.dtype.is_numeric() or cells.dtype == pl.String else np.empty(0)
+    filled = np.isfinite(values).sum()
+    if cells.dtype == pl.String and filled < cells.count():
+        values, filled = floats(cells.str.strip_chars()), cells.str.contains(r"\d").sum()
     known = values[np.isfinite(values)]
     whole = known[known == np.floor(known)]
-    return whole if len(whole) >= 0.99 * len(known) else whole[:0]
-
-
-def _usual_decimal_mark(sample: pl.DataFrame) -> str:
-    """The mark to assume in a column that does not show its own: a comma if most of those that do show one."""
-    top = [cells.drop_nulls() for cells in sample.head(200) if cells.dtype == pl.String]
-
-    def columns_with(pattern: str) -> int:
-        return sum(cells.str.contains(pattern).sum() > max(1, len(cells) / 20) for cells in top)
-
-    commas = columns_with(_SHOWS_COMMA)
-    return "," if commas and commas > columns_with(_SHOWS_POINT) else "."
-
-
-def _date_column(cells: pl.Series) -> Column:
-    if cells.dtype in (pl.Date, pl.Datetime):
-        zone = getattr(cells.dtype, "time_zone", None)
-        return Column(cells.name, "date", zone=zone if zone and zone != "UTC" else "")
-    dates = Dates(sample_of(cells := as_strings(cells)))
-    votes = dates.votes()
-    if votes[None] and clear_winner(votes) is None:
-        votes = Dates(cells.unique()).votes()
-    # By simple majority, since training has no earlier notation to fall back on.
-    day_first = None if votes[True] == votes[False] else votes[True] > votes[False]
-    return Column(cells.name, "date", day_first=day_first, zone=dates.zone(day_first))
+    return whole if len(whole) >= max(0.99 * len(known), 0.9 * filled) else whole[:0]
 
 
 def _is_prose(sample: pl.Series) -> bool:

@@ -1,6 +1,6 @@
-"""Which notation a table is written in: its decimal mark, and whether its dates put the day first.
+"""How numbers and dates are written: decimal marks, units, the order of day and month, and zones.
 
-Training's notation holds, unless the table plainly uses another throughout.
+When scoring, training's notation holds, unless the table plainly uses another throughout.
 """
 
 from collections import Counter, defaultdict
@@ -8,16 +8,72 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from rarefind.columns.cells import as_strings, unnamed
-from rarefind.columns.column import Column
+from rarefind.columns.cells import as_strings, floats, mostly, number_cells, sample_of, unnamed
+from rarefind.columns.column import Column, TimeForm
 from rarefind.columns.dates import Dates
-from rarefind.columns.numbers import OTHER_MARK, Numerals
+from rarefind.columns.durations import duration_seconds
+from rarefind.columns.numbers import OTHER_MARK, Numerals, may_hide_thousands, shared_unit
 from rarefind.errors import RarefindError
 from rarefind.notes import Note
 
 _CELLS_PER_BATCH = 5_000
+_TIME_RANGES: dict[TimeForm, tuple[float, float]] = {"spreadsheet": (10_000, 60_000), "epoch": (3e8, 2.2e9)}
+_SHOWS_COMMA = r"^\W*\d[\d.\s]*,(?:\d\d?|\d{4,})\W*$"
+_SHOWS_POINT = r"^\W*\d[\d,\s]*\.(?:\d\d?|\d{4,})\W*$"
+
+
+def number_column(cells: pl.Series, usual_decimal: str) -> Column:
+    column = Column(cells.name, "number", boolean=False)
+    if cells.dtype in (pl.Duration, pl.Time):
+        return replace(column, time_form="duration")
+    values = floats(cells := number_cells(cells))
+    if cells.dtype == pl.String and (
+        np.isnan(values).sum() > cells.null_count() or usual_decimal == "," or may_hide_thousands(cells)
+    ):
+        sample = sample_of(cells)
+        column = replace(column, unit=shared_unit(sample))
+        if (~np.isnan(duration_seconds(sample))).sum() > sample.cast(pl.Float64, strict=False).count():
+            return replace(column, time_form="duration")
+        numerals = Numerals(cells, column.unit)
+        decimal = clear_winner(numerals.votes()) or usual_decimal
+        thousands = OTHER_MARK[decimal] if numerals.has_thousands(decimal) else ""
+        column, values = replace(column, decimal=decimal, thousands=thousands), floats(numerals.values(decimal))
+    known = values[np.isfinite(values)]
+    if not known.size:
+        return column
+    if (known == np.floor(known)).all():  # Among whole numbers, a later 1,234 can only be thousands.
+        column = replace(
+            column, thousands=OTHER_MARK[column.decimal], boolean=bool(known.min() >= 0 and known.max() <= 1)
+        )
+    forms = (form for form, (low, high) in _TIME_RANGES.items() if mostly((known > low) & (known < high)))
+    return replace(column, time_form=next(forms, ""))
+
+
+def usual_decimal_mark(sample: pl.DataFrame) -> str:
+    """The mark to assume in a column that does not show its own: a comma if most of those that do show one."""
+    top = [cells.drop_nulls() for cells in sample.head(200) if cells.dtype == pl.String]
+
+    def columns_with(pattern: str) -> int:
+        return sum(cells.str.contains(pattern).sum() > max(1, len(cells) / 20) for cells in top)
+
+    commas = columns_with(_SHOWS_COMMA)
+    return "," if commas and commas > columns_with(_SHOWS_POINT) else "."
+
+
+def date_column(cells: pl.Series) -> Column:
+    if cells.dtype in (pl.Date, pl.Datetime):
+        zone = getattr(cells.dtype, "time_zone", None)
+        return Column(cells.name, "date", zone=zone if zone and zone != "UTC" else "")
+    dates = Dates(sample_of(cells := as_strings(cells)))
+    votes = dates.votes()
+    if votes[None] and clear_winner(votes) is None:
+        votes = Dates(cells.unique()).votes()
+    # By simple majority, since training has no earlier notation to fall back on.
+    day_first = None if votes[True] == votes[False] else votes[True] > votes[False]
+    return Column(cells.name, "date", day_first=day_first, zone=dates.zone(day_first))
 
 
 def clear_winner(votes: Counter[Any]) -> Any:

@@ -3,6 +3,7 @@
 Most cells show their own decimal mark. Only the likes of 1,234 and 1.234 need evidence from other cells.
 """
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -73,10 +74,10 @@ class Numerals:
 
 def may_hide_thousands(cells: pl.Series) -> bool:
     """For strings that cast cleanly: whether the first points are mostly followed by three digits."""
-    pointed = (top := cells.head(100)).filter(top.str.contains(".", literal=True))
-    if len(pointed) < 10:
-        pointed = cells.filter(cells.str.contains(".", literal=True)).head(100)
-    return pointed.str.contains(_AMBIGUOUS).sum() > len(pointed) / 2
+    pointed = [cell for cell in cells.head(100).to_list() if cell and "." in cell]
+    if len(pointed) < 10 and cells.str.len_bytes().gt(4).any():
+        pointed = cells.filter(cells.str.contains(".", literal=True)).head(100).to_list()
+    return sum(cell[-4:-3] == "." and bool(re.match(_AMBIGUOUS, cell)) for cell in pointed) > len(pointed) / 2
 
 
 def shared_unit(cells: pl.Series) -> str:

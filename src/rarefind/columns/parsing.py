@@ -15,7 +15,18 @@ import polars as pl
 
 from rarefind.columns.batch import Batch
 from rarefind.columns.booleans import BOOLEANS, boolean_numbers
-from rarefind.columns.cells import as_strings, categories, category_of, distinct, floats, fold, text_of, texts, unnamed
+from rarefind.columns.cells import (
+    as_strings,
+    categories,
+    category_of,
+    distinct,
+    floats,
+    fold,
+    number_cells,
+    text_of,
+    texts,
+    unnamed,
+)
 from rarefind.columns.column import Column
 from rarefind.columns.dates import DAY, SPREADSHEET_1970, Dates, iso_seconds, numeric_seconds, typed_seconds
 from rarefind.columns.durations import duration_seconds
@@ -28,6 +39,8 @@ from rarefind.notes import Note
 # The spellings that programs send, and that read one way only. Three decimals could be thousands.
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.(?![0-9]{3}$)[0-9]+)?")
 _ISO_TIME = re.compile(r"(?:19|20)\d\d-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[+-]\d\d:\d\d)?)?")
+
+_NESTED, _MAY_BE_NAN = list | tuple | dict, float | date
 
 Survey = Callable[[tuple[Column, ...]], dict[str, Column]]
 
@@ -46,7 +59,7 @@ class Parser:
         self.notations: dict[str, Note] = {}  # For each column that is written otherwise than in training.
 
     def __call__(self, raw: pl.DataFrame) -> Batch:
-        numbers = {c.name: number_cells(unnamed(raw[c.name])) for c in self._columns if c.kind == "number"}
+        numbers = {c.name: _in_unit(unnamed(raw[c.name]), c) for c in self._columns if c.kind == "number"}
         # One cast of all the columns runs in parallel.
         frame = pl.DataFrame({str(place): cells for place, cells in enumerate(numbers.values())})
         plain = dict(zip(numbers, frame.cast(pl.Float64, strict=False), strict=True))
@@ -110,23 +123,19 @@ class Parser:
             self.examples.setdefault(column.name, spellings[int(failed.argmax())][:60])
 
 
+def _in_unit(cells: pl.Series, column: Column) -> pl.Series:
+    """Typed durations would count seconds, but written out they are converted to a unit such as days."""
+    return as_strings(cells) if column.unit and cells.dtype == pl.Duration else number_cells(cells)
+
+
 def _spelled_out(cells: pl.Series, column: Column) -> np.ndarray:
     """The numbers that training would have had for cells such as yes, 03:10:00 or 2024-01-31."""
     if column.time_form == "duration":
-        return duration_seconds(cells)
+        return duration_seconds(cells) / (duration_seconds(pl.Series([f"1{column.unit}"])) if column.unit else 1)
     if column.boolean:
         return floats(boolean_numbers(cells))
     seconds = Dates(cells).values(None)
     return seconds / DAY + SPREADSHEET_1970 if column.time_form == "spreadsheet" else seconds
-
-
-def number_cells(cells: pl.Series) -> pl.Series:
-    """Cells that either cast to floats by themselves or are strings."""
-    if cells.dtype == pl.Duration:
-        return cells.dt.total_microseconds() / 1e6
-    if cells.dtype == pl.Time:
-        return cells.to_physical() / 1e9
-    return cells if cells.dtype.is_numeric() or cells.dtype == pl.Boolean else as_strings(cells)
 
 
 def parse(raw: pl.DataFrame, columns: Sequence[Column], unreadable: Counter[str] | None = None) -> Batch:
@@ -141,9 +150,12 @@ def parse_row(row: Mapping[str, object], columns: Sequence[Column]) -> Batch:
         if column.kind == "ignored":
             continue
         value = row[column.name] if column.name in row else _loosely_named(row, column.name)
-        if isinstance(value, list | tuple | dict):
+        if column.kind == "number" and type(value) is float and math.isfinite(value):
+            parsed[column.name] = np.array([value])
+            continue
+        if isinstance(value, _NESTED):
             raise RarefindError(Note("cell-nested", column=column.name, type=type(value).__name__))
-        if isinstance(value, float | date) and value != value:  # NaN and NaT
+        if isinstance(value, _MAY_BE_NAN) and value != value:  # NaN and NaT
             value = None
         if column.kind == "category":
             category = category_of(_as_in_a_table(value))
@@ -164,28 +176,39 @@ def _loosely_named(row: Mapping[str, object], name: str) -> object:
 
 def _as_in_a_table(value: object) -> object:
     """Polars and Python spell times, and floats with an exponent, differently."""
+    if isinstance(value, str):
+        return value
     differs = isinstance(value, datetime | time) or isinstance(value, float) and "e" in str(value)
     return as_strings(pl.Series([value]))[0] if differs else value
 
 
 def _quantity(value: object, column: Column) -> float:
     number = _plain_number(value, column) if column.kind == "number" else _plain_time(str(value), column)
-    unreadable: Counter[str] = Counter()
     if number is None:
-        cell = value if isinstance(value, timedelta | time) else str(value)
-        [number] = parse(pl.DataFrame({column.name: [cell]}), [column], unreadable)[column.name]
-    if unreadable or math.isinf(number):
+        number = _parsed_alone(value if isinstance(value, timedelta | time) else str(value), column)
+    if number is None or math.isinf(number):
         raise RarefindError(Note(f"cell-not-{column.kind}", column=column.name, value=str(value)[:60]))
     return number
+
+
+def _parsed_alone(cell: object, column: Column) -> float | None:
+    raw = pl.DataFrame({column.name: [cell]})
+    # As a table of one row, which needs a survey only if training's notation fails.
+    for survey in (lambda _: {column.name: column}, lambda surveyed: as_written(surveyed, [raw])):
+        parser = Parser([column], survey)
+        [number] = parser(raw)[column.name]
+        if not parser.unreadable:
+            return float(number)
+    return None
 
 
 def _plain_number(value: Any, column: Column) -> float | None:
     if isinstance(value, bool):
         return None if column.boolean is False else float(value)
-    if isinstance(value, float | np.floating | Decimal):
-        return float(value)
     if isinstance(value, int):
         return float(value) if abs(value) < 1e308 else math.inf
+    if isinstance(value, float | np.floating | Decimal):
+        return float(value)
     return float(text) if _PLAIN_NUMBER.fullmatch(text := str(value)) else None
 
 
