@@ -295,6 +295,13 @@ def test_a_first_row_of_data_is_not_taken_for_names(opened, separator, target):
         table.find("0")
 
 
+@pytest.mark.parametrize("first", ["1,,,", "1,,2,3"])
+def test_a_first_row_with_blanks_is_data_too_when_there_is_no_header(opened, first):
+    lines = [first, "4,5,6,7", "8,9,1,2"]
+    table = opened("\n".join(lines), expect=["column_1", "column_2"])
+    assert list(map(",".join, rows_of(table))) == lines
+
+
 @pytest.mark.parametrize(
     ("header", "expect"), [("0,1,2", ["2"]), ("0.5,7.5,label", ["label"]), ("0.5,7.5,9", ["0.5", "7.5"])]
 )
@@ -312,8 +319,9 @@ def test_a_named_encoding_is_used_and_a_wrong_guess_names_the_option(tmp_path):
         open_table(path, encoding="hex")
 
 
-def test_two_stray_quotes_do_not_swallow_the_rows_between_them(opened):
-    rows = [(str(n), '"open' if n == 3 else 'close"' if n == 6 else "text", "ab"[n % 2]) for n in range(12)]
+@pytest.mark.parametrize("second", ['close"', '"again', '5" nail'])
+def test_two_stray_quotes_do_not_swallow_the_rows_between_them(opened, second):
+    rows = [(str(n), '"open' if n == 3 else second if n == 6 else "text", "ab"[n % 2]) for n in range(12)]
     table = opened("n,text,label\n" + "".join(",".join(row) + "\n" for row in rows))
     assert rows_of(table) == rows
     assert "stray quotes" in table.notes[0]

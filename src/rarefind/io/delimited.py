@@ -77,11 +77,8 @@ class DelimitedPart(GridPart):
             return False
         if batch.width == 1:
             return b"\r" not in block.replace(b"\r\n", b"")
-        if (
-            quoted
-            and block.count(b"\n") > batch.height
-            and any(map(self._stray_quotes.join_rows, self._spanning(batch)))
-        ):
+        has_multiline_cells = quoted and block.count(b"\n") > batch.height
+        if has_multiline_cells and any(map(self._stray_quotes.join_rows, self._spanning(batch))):
             return False
         # Polars fills short rows out with nulls, and lets stray quotes join the rows of a TSV file.
         if batch.to_series(-1).has_nulls() or quoted and self._separator == "\t":

@@ -97,9 +97,8 @@ def _is_row(series: Any, expect: Sequence[str]) -> bool:
     """Whether a pandas series is one row, with names as its index, and not a column of texts."""
     if not all(isinstance(name, str) for name in series.index):
         return False
-    return any(name in series.index for name in expect) or any(
-        isinstance(value, int | float) for value in series.dropna()
-    )
+    has_numbers = any(isinstance(value, int | float) for value in series.dropna())
+    return has_numbers or any(name in series.index for name in expect)
 
 
 def _is_column(value: Any) -> bool:
@@ -116,6 +115,8 @@ def _column(cells: Any) -> pl.Series:
 
 
 def _flat_columns(name: str, cells: Any, expect: Sequence[str]) -> dict[str, pl.Series]:
+    if not _holds_nested(cells):
+        return {name: _column(cells)}
     expected = set(expect)
     rows = [flatten_record({name: cell}, expected) for cell in cells]
     keys = dict.fromkeys(key for row in rows for key in row)
@@ -128,8 +129,11 @@ def _holds_nested(cells: Any) -> bool:
         return False
     if getattr(cells, "ndim", 1) > 1:
         return True
-    are_objects = isinstance(cells, list | tuple) or getattr(getattr(cells, "dtype", None), "kind", "") in ("O", "V")
-    return are_objects and any(issubclass(kind, (*LISTS, Mapping)) for kind in set(map(type, cells)))
+    dtype = getattr(cells, "dtype", None)
+    are_objects = getattr(dtype, "kind", "") in ("O", "V") and str(dtype) not in ("str", "string", "category")
+    if not (are_objects or isinstance(cells, list | tuple)):
+        return False
+    return any(issubclass(kind, (*LISTS, Mapping)) for kind in set(map(type, cells)))
 
 
 def _from_array(X: Any) -> FramePart:
@@ -157,12 +161,8 @@ def _assembled(columns: list[tuple[Any, Any]], named: bool, expect: Sequence[str
     if len({len(cells) for _, cells in columns}) > 1:
         raise RarefindError("The columns of X differ in length.")
     _check_shape((len(columns[0][1]) if columns else 1, len(columns)))
-    prefix = "" if named else "x"
     flat = [
-        _flat_columns(str(name), cells, expect)
-        if named and _holds_nested(cells)
-        else {f"{prefix}{name}": _column(cells)}
-        for name, cells in columns
+        _flat_columns(str(name), cells, expect) if named else {f"x{name}": _column(cells)} for name, cells in columns
     ]
     names = column_names(name for group in flat for name in group)
     series = [cells for group in flat for cells in group.values()]

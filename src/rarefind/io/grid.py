@@ -26,7 +26,7 @@ class GridPart(Part):
             raise EmptyFileError(f"{name} is empty.")
         check_width(name, len(head[header]))
         has_header = not lacks_header(head, header, expect)
-        titles = header if has_header else find_header(head, ())
+        titles = header if has_header else list(map(len, head)).index(len(head[header]))
         self.first_row = titles + has_header
         below = [row for row in head[self.first_row :] if row and (row != head[header] or not has_header)]
         self._header = list(head[header]) if has_header else [""] * max(map(len, below))
@@ -35,7 +35,6 @@ class GridPart(Part):
         super().__init__(name, column_names(self._header)[: _table_width(self._header, below)])
         self._has_units = has_header and starts_with_units(below, len(self.columns))
         self._has_totals: bool | None = None
-        self.hint = ""
         if titles:
             self.reading.add(Note("title-rows", count=titles))
         if not has_header:

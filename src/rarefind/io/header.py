@@ -67,15 +67,17 @@ def names_found(row: Sequence[str], expect: Sequence[str]) -> int:
 def lacks_header(rows: Sequence[Sequence[str]], header: int, expect: Sequence[str]) -> bool:
     """Whether the likeliest header is just another row of data."""
     names = [fold(cell) for cell in rows[header]]
-    if expect and all(re.fullmatch(r"column_\d+", name) for name in expect):
-        return not names_found(column_names(names), expect)
+    by_place = expect and all(re.fullmatch(r"column_\d+", name) for name in expect)
+    if by_place and not names_found(column_names(names), expect):
+        return True
     columns = _columns([*rows[:header], *rows[header + 1 :]], len(names))
     over_numbers = [name for name, cells in zip(names, columns, strict=True) if _are_numbers(cells)]
     if not 0 < _numbers_in(over_numbers) == sum(name not in MISSING_MARKS for name in over_numbers):
         return False
     # Numbers can be names too: 0, 1, 2 as pandas gives them, or any that the user or the model asks for.
     numbers = list(filter(_NUMBER.fullmatch, names))
-    if len(numbers) > 1 and numbers in ([str(first + n) for n in range(len(numbers))] for first in (0, 1)):
+    is_counting = len(numbers) > 1 and numbers in ([str(first + n) for n in range(len(numbers))] for first in (0, 1))
+    if is_counting and not by_place:
         return False
     wanted = set(map(fold, expect))
     unique = {name for name, cells in zip(names, columns, strict=True) if name not in cells} & wanted

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from rarefind.columns.cells import unnamed
 from rarefind.io.part import check_width
 from rarefind.io.values import typed_series
 from rarefind.limits import MAX_JSON_DEPTH
@@ -36,7 +37,7 @@ def flatten_record(record: Mapping[Any, Any], expected: Collection[str] = (), de
 
 def flatten_series(name: str, cells: pl.Series, expected: Collection[str] = ()) -> Iterator[tuple[str, pl.Series]]:
     """A list of numbers gives as many columns as the longest among these cells has items."""
-    cells = cells.alias("")  # Polars takes a name such as ^a$ for a pattern.
+    cells = unnamed(cells)
     if cells.dtype == pl.Struct:
         for field in cells.struct.unnest():
             yield from flatten_series(f"{name}.{field.name}", field, expected)

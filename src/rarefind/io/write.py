@@ -15,7 +15,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from rarefind.atomic import replacing
-from rarefind.columns.cells import as_strings
+from rarefind.columns.cells import as_strings, unnamed
 from rarefind.errors import RarefindError
 from rarefind.notes import Note
 
@@ -90,7 +90,7 @@ def _write_delimited(batch: pl.DataFrame, file: IO[bytes], separator: str, heade
     names = _without_formulas(pl.Series(batch.columns, dtype=pl.String), Counter())
     columns = [_without_formulas(cells, guarded).alias(name) for cells, name in zip(batch, names, strict=True)]
     risky = any(
-        cells.alias("").str.contains(_INNER_FORMULA).any() for cells in [names, *columns] if cells.dtype == pl.String
+        unnamed(cells).str.contains(_INNER_FORMULA).any() for cells in [names, *columns] if cells.dtype == pl.String
     )
     quoting: Literal["non_numeric", "necessary"] = "non_numeric" if risky else "necessary"
     pl.DataFrame(columns).write_csv(file, include_header=header, separator=separator, quote_style=quoting)
@@ -100,7 +100,7 @@ def _without_formulas(cells: pl.Series, guarded: Counter[str]) -> pl.Series:
     """Put an apostrophe before the text that a spreadsheet would run."""
     if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Date, pl.Datetime):
         return cells
-    text = as_strings(cells.alias(""))  # Polars takes a name such as ^a$ for a pattern.
+    text = as_strings(unnamed(cells))
     if not (risky := text.str.contains(_FORMULA)).any():
         return text
     risky &= ~text.str.contains(_HARMLESS)
