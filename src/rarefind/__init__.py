@@ -1,19 +1,40 @@
 """Find the rare rows that matter."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from rarefind.errors import RarefindError
 
 if TYPE_CHECKING:
     from rarefind.classifier import Classifier, backtest, compare, load
+    from rarefind.cluster import connect
+    from rarefind.io.open import open_table
+    from rarefind.recipe import load_recipe
+    from rarefind.simulate import simulated_log, simulated_payments
 
-__all__ = ["Classifier", "RarefindError", "backtest", "compare", "load"]
+__all__ = [
+    "Classifier",
+    "RarefindError",
+    "backtest",
+    "compare",
+    "connect",
+    "load",
+    "load_recipe",
+    "open_table",
+    "simulated_log",
+    "simulated_payments",
+]
+_HOMES = {
+    "connect": "cluster",
+    "load_recipe": "recipe",
+    "open_table": "io.open",
+    "simulated_log": "simulate",
+    "simulated_payments": "simulate",
+}
 
 
 def __getattr__(name: str) -> Any:
     # scikit-learn takes a second to import, and the command line never needs it.
-    if name in ("Classifier", "backtest", "compare", "load"):
-        from rarefind import classifier
-
-        return getattr(classifier, name)
-    raise AttributeError(f"module 'rarefind' has no attribute {name!r}")
+    if name not in __all__:
+        raise AttributeError(f"module 'rarefind' has no attribute {name!r}")
+    return getattr(import_module(f"rarefind.{_HOMES.get(name, 'classifier')}"), name)

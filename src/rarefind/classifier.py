@@ -21,6 +21,7 @@ from rarefind.drift.check import check_drift
 from rarefind.errors import RarefindError, needs_extra
 from rarefind.evaluation.evaluate import evaluate
 from rarefind.evaluation.request import Request, parse_requirement, task_for
+from rarefind.explain.occlusion import input_groups
 from rarefind.explain.reasons import Reason
 from rarefind.goal import Goal
 from rarefind.io.arguments import labels_of, single_row, weights_of
@@ -38,7 +39,7 @@ from rarefind.results.drift import Drift
 from rarefind.results.evaluation import ModelComparison
 from rarefind.scoring.predict import REASONS, predictions, probabilities, reasons
 from rarefind.scoring.queue import Queue
-from rarefind.scoring.sources import for_models
+from rarefind.scoring.sources import History, for_models, history_columns, open_data
 from rarefind.task import Task
 from rarefind.training.backtest import backtest as run_backtest
 from rarefind.training.compare import compare as compare_recipes
@@ -198,7 +199,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """A new Classifier for newer rows, with this one's task, recipe and columns, as `train --like` makes."""
         later = _unfitted(self._fitted())
         table, job = later._job(X, self.model_.task.target if y is None else y, sample_weight, history, labels, as_of)
-        return later._fit(table, replace(job, like=self.model_.columns))
+        return later._fit(table, replace(job, like=self.model_.table_columns))
 
     def predict_proba(self, X: Any, *, history: Any = None, allow: Sequence[str] = ()) -> np.ndarray:
         """True probabilities, a column for each of `classes_`. One row may also be given as a dict.
@@ -213,7 +214,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             return np.zeros((0, len(self.classes_)))
         table = self._table(X, history)
         scores = probabilities(model, table, _names(allow))
-        for note in unreadable_notes(table.unreadable):
+        for note in (*table.notations, *unreadable_notes(table.unreadable)):
             warnings.warn(note, stacklevel=2)
         return scores
 
@@ -304,18 +305,41 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Whether these rows still look like the training rows. It needs no labels."""
         return check_drift(self._fitted(), self._table(_as_path(X), history), _names(ignore))
 
+    def features(self, X: Any, *, history: Any = None) -> pl.DataFrame:
+        """The rows with the history columns that the model would see."""
+        return pl.concat(history_columns(self._fitted(), self._table(_as_path(X), history)))
+
     def to_onnx(self, path: str | os.PathLike[str]) -> None:
         """Write one ONNX file, with the preprocessing, the calibration and the threshold."""
         with needs_extra("onnx"):
             from rarefind.export.graph import write_onnx
         write_onnx(self._fitted(), path)
 
-    def serve(self, host: str = "127.0.0.1", port: int = 8000, *, token: str | None = None, lang: str = "en") -> None:
+    def serve(
+        self,
+        host: str = "127.0.0.1",
+        port: int = 8000,
+        *,
+        token: str | None = None,
+        lang: str = "en",
+        store: str | os.PathLike[str] | None = None,
+        history: Any = None,
+    ) -> None:
         """Score rows over HTTP until Ctrl-C, as `rarefind serve` does."""
         with needs_extra("serve"):
             from rarefind.serve.run import run_server
             from rarefind.serve.scorer import RowScorer
-        run_server(RowScorer(self._fitted()), host, port, token, print, lang)
+        earlier = _history(history, self._fitted().expected)
+        run_server(
+            RowScorer(self.model_),
+            host,
+            port,
+            token,
+            print,
+            lang,
+            store=Path(store) if store else None,
+            history=earlier,
+        )
 
     def set_threshold(self, goal: str | float) -> Self:
         """Follow another goal, in any form that `threshold` takes, with no retraining."""
@@ -389,20 +413,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self, X: Any, history: Any = None, labels: Any = None, models: Sequence[Model] = (), task: Task | None = None
     ) -> Table:
         model = self._fitted()
-        expect = [column.name for column in model.inputs]
+        expect = model.expected
         if isinstance(X, Mapping) and single_row(X):
             X = [X]
-        table = _table_of(X, expect)
+        table = open_data(X, model) if isinstance(X, os.PathLike) else _table_of(X, expect)
         if not model.scorer.named and not all(map(table.has, expect)):
             # Fitted on an array, so a frame's columns count by position too.
             for part in (table, *table.parts):
                 part.named = False
-        is_cold = isinstance(history, str) and history.lower() == "none"
-        earlier, listed = (
-            None if rows is None else _table_of(_as_path(rows), expect)
-            for rows in (None if is_cold else history, labels)
-        )
-        return for_models(models or [model], table, "none" if is_cold else earlier, listed, task)
+        listed = None if labels is None else _table_of(_as_path(labels), [model.task.target])
+        return for_models(models or [model], table, _history(history, expect), listed, task)
 
     def _fitted(self) -> Model:
         if not hasattr(self, "model_"):
@@ -413,14 +433,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.model_ = model
         mixed = len({type(label) for label in model.decision.labels.values}) > 1
         self.classes_ = np.array(model.decision.labels.values, object if mixed else None)
-        self.n_features_in_ = len(model.columns)
+        self.n_features_in_ = len(model.table_columns)
         self.__dict__.pop("feature_names_in_", None)
         if model.scorer.named:
-            self.feature_names_in_ = np.array([column.name for column in model.columns], object)
+            self.feature_names_in_ = np.array([column.name for column in model.table_columns], object)
         self.threshold_ = model.decision.threshold
-        self.feature_importances_ = np.array(
-            [model.reference.importance.get(column.name, 0) for column in model.columns]
-        )
+        self.feature_importances_ = np.array(list(_importance_by_column(model).values()))
         self.summary_ = asdict(model.provenance.report)
         self.columns_, self.metrics_, self.history_, self.checks_ = (
             self.summary_[key] for key in ("columns", "metrics", "history", "checks")
@@ -468,7 +486,17 @@ def backtest(
     model = getattr(like, "model_", None)
     template, y = (_unfitted(model), model.task.target if y is None else y) if model else (like, y)
     table, job = template._job(X, y, None, history, labels, as_of)
-    return run_backtest(table, replace(job, like=model.columns if model else ()), str(every))
+    return run_backtest(table, replace(job, like=model.table_columns if model else ()), str(every))
+
+
+def _importance_by_column(model: Model) -> dict[str, float]:
+    """A family of history columns counts towards its entities, or else towards the time."""
+    shares, plan = dict.fromkeys((column.name for column in model.table_columns), 0.0), model.scorer.history
+    keys = {feature.name: feature.key or (plan.clock.name,) for feature in plan.features} if plan else {}
+    for group, (first, *_) in input_groups(model.scorer).items():
+        for owner in (owners := keys.get(first, (first,))):
+            shares[owner] += model.reference.importance.get(group, 0) / len(owners)
+    return shares
 
 
 def _text(value: Any) -> str | None:
@@ -492,7 +520,13 @@ def _as_path(X: Any) -> Any:
 def _table_of(X: Any, expect: Sequence[str]) -> Table:
     if isinstance(X, Table):
         return X
-    return open_table(X, expect) if isinstance(X, os.PathLike) else table_of(X)
+    return open_table(X, expect) if isinstance(X, os.PathLike) else table_of(X, expect)
+
+
+def _history(rows: Any, expect: Sequence[str]) -> History:
+    if isinstance(rows, str) and rows.lower() == "none":
+        return "none"
+    return None if rows is None else _table_of(_as_path(rows), expect)
 
 
 def _names(names: Sequence[str] | None) -> tuple[str, ...]:

@@ -50,9 +50,11 @@ def simulated_payments(rows: int = 40_000, seed: int = 0) -> pl.DataFrame:
     )
 
 
-def simulated_log(rows: int = 40_000, seed: int = 0, days: int = 120) -> pl.DataFrame:
-    """Card payments as exported on the last day. A stolen card spends above its own habit for a few days, a skimmed
-    shop leaks for weeks, and a chargeback takes up to a week, so the latest frauds are still labelled ok.
+def simulated_log(rows: int = 40_000, seed: int = 0, days: int = 120, head: int | None = None) -> pl.DataFrame:
+    """Card payments, as exported after the first `head` of them or else at the end.
+
+    A stolen card spends above its own habit for a few days, a skimmed shop leaks for weeks, and a chargeback takes
+    up to a week, so the latest frauds are still labelled ok.
     """
     rng = np.random.default_rng(seed)
     cards, shops = max(20, rows // 50), max(20, rows // 130)
@@ -66,7 +68,7 @@ def simulated_log(rows: int = 40_000, seed: int = 0, days: int = 120) -> pl.Data
     stolen = during_incident(card, cards, 0.3, 5) & (rng.random(rows) < 0.9)
     skimmed = during_incident(shop, shops, 0.06, 35) & (rng.random(rows) < 0.8)
     amount = rng.lognormal(3.5, 0.9, cards)[card] * rng.lognormal(0, 0.35, rows) * np.where(stolen, 5, 1)
-    is_reported = (stolen | skimmed) & (day + rng.uniform(1, 7, rows) < days)
+    is_reported = (stolen | skimmed) & (day + rng.uniform(1, 7, rows) < day[:head][-1])
     return pl.DataFrame(
         {
             "payment_id": [f"P{number:07d}" for number in range(rows)],
@@ -77,4 +79,4 @@ def simulated_log(rows: int = 40_000, seed: int = 0, days: int = 120) -> pl.Data
             "amount": amount.round(2),
             "label": np.where(is_reported, "fraud", "ok"),
         }
-    )
+    )[:head]

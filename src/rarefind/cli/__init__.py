@@ -10,7 +10,20 @@ from typing import Annotated
 
 import typer
 
-from rarefind.cli import backtest, compare, demo, drift, evaluate, export, predict, recipes, serve, threshold, train
+from rarefind.cli import (
+    backtest,
+    compare,
+    demo,
+    drift,
+    evaluate,
+    export,
+    features,
+    predict,
+    recipes,
+    serve,
+    threshold,
+    train,
+)
 from rarefind.errors import RarefindError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="rich")
@@ -22,6 +35,7 @@ for command in (
     backtest.backtest,
     compare.compare,
     threshold.threshold,
+    features.features,
     export.export,
     serve.serve,
     drift.drift,
@@ -61,7 +75,9 @@ def main() -> None:
         finally:
             sys.stdout.flush()
     except (RarefindError, OSError) as error:
-        if isinstance(error, OSError):  # Python would complain again when it flushes at exit.
+        try:
+            sys.stdout.flush()
+        except OSError:  # Python would complain again when it flushes at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if not isinstance(error, BrokenPipeError):  # Then the reader, such as `head`, has just had enough.
             from rarefind.cli.console import say

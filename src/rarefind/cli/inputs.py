@@ -15,7 +15,7 @@ from rarefind.model.file import load_model
 from rarefind.model.model import Model
 from rarefind.recipe import load_recipe, parse_setting
 from rarefind.scoring.queue import Queue
-from rarefind.scoring.sources import History, for_models
+from rarefind.scoring.sources import History, for_models, open_data
 from rarefind.task import Task
 from rarefind.training.job import Job
 
@@ -46,8 +46,10 @@ def labels_in(given: Arguments, task: Task) -> Table | None:
 
 def table_for(given: Arguments, models: Sequence[Model], task: Task | None = None) -> Table:
     """DATA as these models score it. With a `task`, it is one that holds labels."""
-    expect = [column.name for column in models[0].inputs] + ([task.target] if task else [])
-    table = data_of(given, expect)
+    expect = models[0].expected
+    table = open_data(
+        given["data"], models[0], [task.target] if task else [], sheet=given["sheet"], encoding=given["encoding"]
+    )
     return for_models(models, table, history_of(given, expect), labels_in(given, task or models[0].task), task)
 
 
@@ -71,7 +73,7 @@ def job_of(given: Arguments) -> tuple[Table, Job]:
         recipe.with_settings(changes),
         given["seed"],
         given["device"],
-        earlier.columns if earlier else (),
+        earlier.table_columns if earlier else (),
         history=None if history == "none" else history,
         label_table=labels_in(given, task),
         as_of=given["as_of"],

@@ -9,6 +9,7 @@ import polars as pl
 from rarefind.atomic import replacing
 from rarefind.cli.console import print_json, say
 from rarefind.errors import RarefindError
+from rarefind.io.sources import is_input
 from rarefind.io.table import Table
 from rarefind.io.write import check_format, write_table
 from rarefind.notes import Note
@@ -50,7 +51,7 @@ def check_output(path: Path, inputs: Iterable[str | Path | None]) -> None:
         raise RarefindError(
             f"Cannot write {path}: {'it is a folder' if path.is_dir() else 'its folder does not exist'}."
         )
-    if any(path.exists() and Path(other).exists() and path.samefile(other) for other in inputs if other):
+    if any(is_input(path, str(other)) for other in inputs if other):
         raise RarefindError(
             f"{path} is, or would become, one of this command's inputs. Choose another name for the output."
         )
@@ -60,8 +61,8 @@ def write_rows(
     batches: Iterable[pl.DataFrame], table: Table, out: Path | None, as_json: bool, notes: Sequence[Note] = ()
 ) -> None:
     """The rows, and then what there is to say of them."""
-    rows = write_table(batches, out)
-    notes = [*table.notes, *notes]
+    rows = write_table(batches, out, changed := list[Note]())
+    notes = [*table.notes, *notes, *changed]
     if as_json:
         print_json({"rows": rows, "out": str(out), "unreadable": table.unreadable, "notes": notes})
         return

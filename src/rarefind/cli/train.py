@@ -1,3 +1,5 @@
+import shlex
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -65,4 +67,9 @@ def train(
     history = " --history LOG" * bool(model.task.entities)
     message = f"Saved the model as {out}, and its report as {report}.\n"
     message += f"To score new rows: rarefind predict {out} NEW.csv{history} --out scores.csv"
+    if summary.recurring_ids:
+        words = sys.argv[1:] if sys.argv[1:2] == ["train"] else ["train", data, "--target", summary.target]
+        entities = [word for name in summary.recurring_ids for word in ("--entity", name)]
+        message += f"\nTo learn from the past too: rarefind {shlex.join([*words, *entities])}"
+        message += "" if model.task.label_delay or model.task.label_time else " --label-delay HOW_LONG"
     console.conclude(summary, render_training(summary), given["as_json"], message, model=out, report=report)

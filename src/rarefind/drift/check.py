@@ -9,6 +9,7 @@ from pathlib import PurePath
 from rarefind.columns.cells import fold
 from rarefind.drift.compare import Counts, compare_columns, compare_outputs, set_back
 from rarefind.errors import RarefindError, did_you_mean
+from rarefind.explain.occlusion import input_groups
 from rarefind.io.scan import scan
 from rarefind.io.table import Table
 from rarefind.model.model import Histogram, Model
@@ -18,11 +19,14 @@ from rarefind.results.drift import Drift, HistogramShift, RateShift
 
 def check_drift(model: Model, table: Table, ignore: Sequence[str] = ()) -> Drift:
     """Columns in `ignore` still count towards the scores."""
-    names = [column.name for column in model.columns]
+    groups = input_groups(model.scorer)
+    names = list(dict.fromkeys([*(column.name for column in model.columns), *groups]))
     for name in ignore:
         if fold(name) not in map(fold, names):
             raise RarefindError(f"The model has no column {name!r} to ignore. {did_you_mean(name, names)}")
-    histograms = [one for one in model.reference.histograms if fold(one.column) not in map(fold, ignore)]
+    filling = model.scorer.history.filling if model.scorer.history else []
+    left_out = set(map(fold, [*ignore, *(name for group in ignore for name in groups.get(group, ())), *filling]))
+    histograms = [histogram for histogram in model.reference.histograms if fold(histogram.column) not in left_out]
 
     def count(histograms: list[Histogram], clocks: list[Histogram]) -> Counts:
         counts = list(scan(table, partial(_count_piece, model, histograms, clocks)))
@@ -32,21 +36,36 @@ def check_drift(model: Model, table: Table, ignore: Sequence[str] = ()) -> Drift
 
     observed, notes = count(histograms, []), table.notes
     columns = compare_columns(model, histograms, observed)
-    clocks = [histogram for histogram, one in zip(histograms, columns, strict=True) if one.skipped]
-    columns.sort(key=lambda one: -(one.importance or 0))
+    clocks = [histogram for histogram, shift in zip(histograms, columns, strict=True) if shift.skipped]
+    columns = _by_family(model, columns)
+    columns.sort(key=lambda shift: -(shift.importance or 0))
     outputs, rates = compare_outputs(model, observed)
     moved = _moved(columns + outputs, rates)
     # A model may lean on a date or a counter, and then its scores move although the rows are as they were.
     if moved and clocks and not _moved(columns, []) and not _moved(*compare_outputs(model, count([], clocks))):
-        outputs = [replace(one, relied_on=False) for one in outputs]
+        outputs = [replace(shift, relied_on=False) for shift in outputs]
         moved, rates = [], [replace(rate, moved=False) for rate in rates]
         notes.append(Note("clocks-advanced", columns=", ".join(repr(clock.column) for clock in clocks)))
     skipped = {shift.column: Note.of(shift.skipped) for shift in columns if shift.column and shift.skipped}
     skipped |= {
         c.name: Note("skipped-id" if c.identifier else "skipped-unused") for c in model.columns if c.kind == "ignored"
     }
+    skipped |= {group: Note("skipped-filling") for group, members in groups.items() if set(members) <= set(filling)}
     skipped |= {name: Note("skipped-on-request") for name in names if fold(name) in map(fold, ignore)}
     return Drift(PurePath(table.name).name, observed.rows, bool(moved), moved, columns, outputs, rates, skipped, notes)
+
+
+def _by_family(model: Model, shifts: list[HistogramShift]) -> list[HistogramShift]:
+    """A family of history columns stands by the one that moved most."""
+    family_of = {name: group for group, members in input_groups(model.scorer).items() for name in members}
+    worst: dict[tuple[str, str], HistogramShift] = {}
+    for shift in shifts:
+        family = family_of[str(shift.column)]
+        if (
+            held := worst.get(key := (family, shift.aspect))
+        ) is None or shift.shift / shift.limit > held.shift / held.limit:
+            worst[key] = replace(shift, column=family)
+    return list(worst.values())
 
 
 def _count_piece(model: Model, histograms: list[Histogram], clocks: list[Histogram], piece: Table) -> Iterator[Counts]:
@@ -57,5 +76,5 @@ def _count_piece(model: Model, histograms: list[Histogram], clocks: list[Histogr
 
 
 def _moved(comparisons: list[HistogramShift], rates: list[RateShift]) -> list[str]:
-    names = [one.column or one.aspect for one in comparisons if one.moved and one.relied_on]
+    names = [shift.column or shift.aspect for shift in comparisons if shift.moved and shift.relied_on]
     return list(dict.fromkeys(names + [rate.name for rate in rates if rate.moved]))

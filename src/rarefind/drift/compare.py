@@ -10,6 +10,7 @@ from scipy.special import betaincinv, chdtri
 
 from rarefind.columns.batch import Batch
 from rarefind.drift.profile import COUNTER, DATE, NARROW, bin_counts
+from rarefind.explain.occlusion import input_groups
 from rarefind.features.backend import NUMPY
 from rarefind.features.dates import DAY
 from rarefind.model.model import Histogram, Model
@@ -46,9 +47,11 @@ class Counts:
         outputs = _outputs(model, model.predict_proba(typed))
         return cls(
             len(outputs),
-            [bin_counts(one, typed[one.column]) for one in histograms],
-            np.array([unseen(one.column) if one.column in categories else 0 for one in histograms]),
-            np.array([np.fmin.reduce(typed[one.column]) if one.ticks else np.nan for one in histograms]),
+            [bin_counts(histogram, typed[histogram.column]) for histogram in histograms],
+            np.array([unseen(histogram.column) if histogram.column in categories else 0 for histogram in histograms]),
+            np.array(
+                [np.fmin.reduce(typed[histogram.column]) if histogram.ticks else np.nan for histogram in histograms]
+            ),
             outputs.sum(0),
         )
 
@@ -76,30 +79,36 @@ def set_back(typed: Batch, clocks: Sequence[Histogram]) -> Batch:
 
 
 def compare_columns(model: Model, histograms: Sequence[Histogram], observed: Counts) -> list[HistogramShift]:
-    importance, comparisons = model.reference.importance, []
-    for one, counts, unseen, least in zip(histograms, observed.counts, observed.unseen, observed.least, strict=True):
-        before, after, skipped = np.array(one.shares), counts / counts.sum(), one.skipped
-        ordered = one.aspect in ("number", "length")
-        bins = [*(_ranges(one.cuts) if ordered else [*one.names, OTHER]), BLANK]
-        if one.ticks and one.ticks[1] <= least <= one.ticks[1] + (one.ticks[1] - one.ticks[0]) / 4:
+    groups, comparisons = input_groups(model.scorer), []
+    importance = {name: model.reference.importance.get(group) for group, members in groups.items() for name in members}
+    for histogram, counts, unseen, least in zip(
+        histograms, observed.counts, observed.unseen, observed.least, strict=True
+    ):
+        before, after, skipped = np.array(histogram.shares), counts / counts.sum(), histogram.skipped
+        ordered = histogram.aspect in ("number", "length")
+        bins = [*(_ranges(histogram.cuts) if ordered else [*histogram.names, OTHER]), BLANK]
+        if (
+            histogram.ticks
+            and histogram.ticks[1] <= least <= histogram.ticks[1] + (histogram.ticks[1] - histogram.ticks[0]) / 4
+        ):
             skipped = COUNTER  # It carries on from where training ended.
         if skipped:
             before, after = (np.array([shares[:-1].sum(), shares[-1]]) for shares in (before, after))
             bins, ordered = [OTHER, BLANK], False
-        if one.aspect == "category":
+        if histogram.aspect == "category":
             # Many-valued categories always bring new values, so only more of them than usual is a change.
             new = min(unseen / observed.rows, after[-2])
-            usual = before[-2] * min(one.novelty, new / max(after[-2], 1e-12))
+            usual = before[-2] * min(histogram.novelty, new / max(after[-2], 1e-12))
             before, after, bins = _split(before, usual), _split(after, new), [*bins[:-1], NEW, BLANK]
-        share = importance.get(one.column)
+        share = importance.get(histogram.column)
         comparisons.append(
             HistogramShift(
-                one.column,
-                "blanks" if skipped else one.aspect,
+                histogram.column,
+                "blanks" if skipped else histogram.aspect,
                 relied_on=share is None or share >= min(LEAST_IMPORTANCE, 0.25 / len(model.inputs)),
                 importance=share,
                 skipped=skipped or "",
-                **_judged(bins, before, after, one.rows, observed.rows, one.cuts if ordered else []),
+                **_compared(bins, before, after, histogram.rows, observed.rows, histogram.cuts if ordered else []),
             )
         )
     return comparisons
@@ -132,7 +141,7 @@ def compare_outputs(model: Model, observed: Counts) -> tuple[list[HistogramShift
             relied_on=True,
             importance=None,
             skipped="",
-            **_judged(bins, before[span], after[span], rows, observed.rows),
+            **_compared(bins, before[span], after[span], rows, observed.rows),
         )
         for name, (bins, span) in histograms.items()
     ]
@@ -149,7 +158,7 @@ def _outputs(model: Model, probabilities: np.ndarray) -> np.ndarray:
     return np.column_stack([np.isin(chosen, model.decision.rare), rare, nearness, predicted])
 
 
-def _judged(
+def _compared(
     bins: list[str], before: np.ndarray, after: np.ndarray, rows: float, new_rows: int, cuts: Sequence[float] = ()
 ) -> dict[str, Any]:
     """The shift is 4 Σ (√p - √q)². It equals the population stability index when small, but allows empty bins."""
@@ -172,7 +181,7 @@ def _judged(
         "before": before[filled].tolist(),
         "after": after[filled].tolist(),
         # What one bin gains, others lose: of equal changes, name the gain.
-        "widest": max(shares, key=lambda one: max(one[2] - one[1], 0.9 * (one[1] - one[2]))),
+        "widest": max(shares, key=lambda share: max(share[2] - share[1], 0.9 * (share[1] - share[2]))),
     }
 
 

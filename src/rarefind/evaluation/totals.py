@@ -15,7 +15,8 @@ import numpy as np
 import polars as pl
 
 from rarefind.checks.duplicates import count_known
-from rarefind.columns.cells import as_strings, folded
+from rarefind.columns.batch import Batch
+from rarefind.columns.booleans import boolean_numbers
 from rarefind.columns.column import Column
 from rarefind.columns.labels import UNSEEN
 from rarefind.columns.parsing import parse
@@ -27,10 +28,10 @@ from rarefind.sampling.rows import compact
 from rarefind.sampling.sample import uniform
 from rarefind.sampling.target import Target
 from rarefind.scoring.dead_inputs import DeadCells
+from rarefind.scoring.sources import history_prefix
 
 MOST_SCORES = 4_000_000
 IMMATURE = UNSEEN - 1
-FLAGS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
 
 
 @dataclass(frozen=True)
@@ -99,13 +100,14 @@ class Accumulator:
 
     def _batches(self, piece: Table) -> Iterator[Totals]:
         first, *others = self.models
-        named = [*self.roles.values(), *(column for model in others for column in model.inputs if piece.named)]
+        sources = [_sources(piece, model, place) for place, model in enumerate(others, 1)]
+        named = [*self.roles.values(), *(column for columns in sources for column in columns.values() if piece.named)]
         extra = list(dict.fromkeys([*self.target.columns, *(column.name for column in named)]))
         start, decision = 0, first.decision
         for typed, raw in piece.typed(first.columns, extra):
             labels, weight = self.target.of(raw, start)
             y = decision.labels.codes(labels)
-            inputs = [typed, *(parse(raw, model.inputs) if piece.named else typed for model in others)]
+            inputs = [typed, *(_parsed(raw, columns) if piece.named else typed for columns in sources)]
             kept = {
                 role: typed[column.name] if column in first.inputs else _values(raw, column)
                 for role, column in self.roles.items()
@@ -145,12 +147,26 @@ class Accumulator:
             start += len(y)
 
 
+def _sources(table: Table, model: Model, place: int) -> dict[str, Column]:
+    """A later model's inputs, each under the name that the table has for it."""
+    prefixed = {column.name: replace(column, name=history_prefix(place) + column.name) for column in model.inputs}
+    return {
+        column.name: prefixed[column.name] if table.has(prefixed[column.name].name) else column
+        for column in model.inputs
+    }
+
+
+def _parsed(raw: pl.DataFrame, sources: dict[str, Column]) -> Batch:
+    typed = parse(raw, list(sources.values()))
+    return Batch({name: typed[column.name] for name, column in sources.items()})
+
+
 def _values(raw: pl.DataFrame, column: Column) -> Any:
     """A rule's score may be a plain yes or no."""
     values = parse(raw, [column])[column.name]
     if column.kind != "number" or raw[column.name].dtype.is_numeric() or not np.isnan(values).all():
         return values
-    return folded(as_strings(raw[column.name])).replace_strict(FLAGS, default=None, return_dtype=pl.Float64).to_numpy()
+    return np.asarray(boolean_numbers(raw[column.name]))
 
 
 def _priority(decision: Decision, scores: list[Scored], baselines: list[np.ndarray]) -> np.ndarray:

@@ -64,8 +64,10 @@ def single_row(X: Any) -> Mapping[str, Any] | None:
         X = X.row(0, named=True)
     elif hasattr(X, "iloc") and X.ndim == 2 and len(X) == 1:
         row = dict(zip(X.columns.tolist(), X.to_numpy(object)[0].tolist(), strict=True))
-        return row if set(map(type, row.values())) <= PLAIN_VALUES else None
+        return (
+            row if all(isinstance(name, str) for name in row) and set(map(type, row.values())) <= PLAIN_VALUES else None
+        )
     if not isinstance(X, Mapping):
         return None
     plain = set(map(type, X.values())) <= PLAIN_VALUES
-    return X if plain or all(np.ndim(value) == 0 for value in X.values()) else None
+    return X if plain or all(np.ndim(value) == 0 and not isinstance(value, Mapping) for value in X.values()) else None

@@ -103,6 +103,19 @@ class Model:
     def inputs(self) -> list[Column]:
         return self.scorer.inputs
 
+    @property
+    def table_columns(self) -> list[Column]:
+        """Those of the training table itself, without the history columns."""
+        made = self.scorer.history.names if self.scorer.history else ()
+        return [column for column in self.columns if column.name not in made]
+
+    @property
+    def expected(self) -> list[str]:
+        """The names that a table to score must have."""
+        sources = self.scorer.history.narrowed().sources if self.scorer.history else ()
+        own = (column for column in self.table_columns if column.kind != "ignored")
+        return list(dict.fromkeys(column.name for column in (*own, *sources)))
+
     @cached_property
     def id(self) -> str:
         """A short hash of what the model decides by."""
@@ -115,7 +128,7 @@ class Model:
     @property
     def next_task(self) -> Task:
         """The task for a newer table, which need not have the columns that this model left out."""
-        task, inputs = self.task, tuple(column.name for column in self.inputs)
+        task, inputs = self.task, tuple(column.name for column in self.table_columns if column.kind != "ignored")
         types = {name: kind for name, kind in task.types.items() if name in inputs}
         keep = tuple(name for name in task.keep if name in inputs)
         ruled_out = task.use or task.drop or "ignored" in task.types.values()

@@ -48,6 +48,7 @@ class Training(Evaluation):
     exercise: Metrics | None  # if the recipe asks: its last epoch, at the arg-max of its raw output
     test: Evaluation | None = None
     new_values: list[NewValues] = field(default_factory=list)
+    recurring_ids: list[str] = field(default_factory=list)  # columns that could be entities
     version: str = "0.1.0"
     options: dict[str, Any] = field(default_factory=dict)  # the task and the settings, where they are not the default
     dates: tuple[str, str] | None = None  # of the first and the last row trained on

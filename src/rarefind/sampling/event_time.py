@@ -10,6 +10,7 @@ from rarefind.columns.cells import fold
 from rarefind.columns.column import Column
 from rarefind.columns.inference import infer_columns
 from rarefind.columns.parsing import parse
+from rarefind.columns.zones import wall_clock
 from rarefind.durations import DAY
 from rarefind.errors import RarefindError
 from rarefind.io.table import Table
@@ -71,7 +72,11 @@ def parse_moment(clock: Column, text: str) -> float:
 def spell_moment(clock: Column, moment: float) -> str:
     if clock.kind != "date":
         return f"{moment:.12g}"
-    return str(np.datetime64(int(moment), "s").astype("datetime64[m]")).replace("T", " ").removesuffix(" 00:00")
+    return (
+        str(np.datetime64(int(wall_clock(np, np.array([moment]), clock.zone)[0]), "s").astype("datetime64[m]"))
+        .replace("T", " ")
+        .removesuffix(" 00:00")
+    )
 
 
 PERIODS = {"day": "1d", "week": "1w", "month": "1mo"}
@@ -81,7 +86,9 @@ def periods_of(clock: Column, times: np.ndarray, unit: str) -> pl.Series:
     """The first day of the day, week or month that each time lies in, or "" for none. A week starts on Monday."""
     if clock.kind != "date":
         raise RarefindError(f"{clock.name!r} holds no dates, so its rows cannot be taken by the {unit}.")
-    moments = (pl.Series(times).fill_nan(None) * 1000).cast(pl.Int64).cast(pl.Datetime("ms"))
+    moments = (
+        (pl.Series(wall_clock(np, times, clock.zone)).fill_nan(None) * 1000).cast(pl.Int64).cast(pl.Datetime("ms"))
+    )
     return moments.dt.truncate(PERIODS[unit]).dt.date().cast(pl.String).fill_null("")
 
 

@@ -79,7 +79,11 @@ def predictions(
 
 def _written(model: Model, table: Table) -> list[str]:
     """The columns whose cells a reason may quote."""
-    return [name for name in (*(column.name for column in model.inputs), *model.task.entities) if table.has(name)]
+    return [
+        name
+        for name in dict.fromkeys((*(column.name for column in model.inputs), *model.expected, *model.task.entities))
+        if table.has(name)
+    ]
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from pathlib import PurePath
 import numpy as np
 
 from rarefind.checks.figures import FEWEST_RARE_ROWS
+from rarefind.columns.zones import wall_clock
 from rarefind.durations import DAY, parse_duration
 from rarefind.errors import RarefindError
 from rarefind.evaluation.segments import segment_figures
@@ -35,7 +36,7 @@ def backtest(table: Table, job: Job, every: str) -> Backtest:
         raise RarefindError(
             f"--every {every} gives over {MOST_PERIODS} periods, which is the limit. Choose a longer one."
         )
-    first -= first % DAY if clock.kind == "date" and step >= DAY else 0
+    first -= wall_clock(np, np.array([first]), clock.zone)[0] % DAY if clock.kind == "date" and step >= DAY else 0
     starts, periods, skipped = np.arange(first + step, last + step * 1e-9, step), [], 0
     label_time = data.quantity(job.task.label_time, "the label's time") if job.task.label_time else None
     for number, start in enumerate(starts):

@@ -13,6 +13,7 @@ from rarefind.columns.column import Column
 from rarefind.columns.labels import Labels
 from rarefind.columns.parsing import parse
 from rarefind.durations import DAY
+from rarefind.history.plan import HistoryPlan
 from rarefind.metrics.scores import Scored
 from rarefind.notes import Note
 from rarefind.sampling.census import Census
@@ -38,6 +39,7 @@ class Dataset:
     time: np.ndarray  # each row's event time, or NaN
     clock: Column | None = None  # the column that it came from
     delay: float = 0  # how long a label takes
+    history: HistoryPlan | None = None
 
     @property
     def labels(self) -> Labels:

@@ -95,7 +95,7 @@ def fit(data: Dataset, validation: Validation, job: Job) -> Fitted:
     blend = _blend(*members_of, data, encoded, split, features, rng) if len(members) > 1 else None
     # Rows far under the rarest class's rate hold few of its rows, and rank last anyway.
     cascade = max(recipe.cascade * max(shares.min(), 1e-12), 1e-100)
-    scorer = Scorer(data.columns, data.named, encoding, *members_of, blend, int(shares.argmax()), cascade)
+    scorer = Scorer(data.columns, data.named, encoding, *members_of, blend, int(shares.argmax()), cascade, data.history)
     judging, exercise = np.asarray(split.judge.any(0)), None
     if recipe.raw_figures and len(members) == 1 and judging.any():
         if run.best_epoch < len(run.history):

@@ -15,7 +15,7 @@ def held_out_scores(model: Model, table: Table, data: Dataset, fitted: Fitted) -
     """Each judged row's number, ids, label and scores, from networks that did not train on it."""
     rows, judged, scored = data.rows, fitted.judged, fitted.scored
     ids = [column.name for column in model.columns if column.identifier and column.name in rows.raw.columns]
-    labels = pl.Series(model.task.target, model.decision.labels.values, strict=False).gather(scored.y)
+    labels = pl.Series(model.decision.labels.values, strict=False).gather(scored.y).alias(model.task.target)
     results = decisions(model, scored.probabilities, scored.y)
     if (scored.weight != 1).any():
         results.append(pl.Series("weight", scored.weight))

@@ -20,6 +20,7 @@ from rarefind.sampling.groups import find_groups
 from rarefind.sampling.maturity import find_maturity
 from rarefind.training.columns import left_out
 from rarefind.training.dataset import Dataset
+from rarefind.training.history import add_history
 from rarefind.training.job import Job
 from rarefind.training.leaks import drop_leaks
 from rarefind.training.sample import read_sample
@@ -46,7 +47,11 @@ def prepare(table: Table, job: Job) -> tuple[Dataset, list[Check]]:
     task.goal.as_share(data.rows_per_day(~np.isnan(data.time)))
     if task.goal.cost_column:
         data.quantity(task.goal.cost_column, "the cost of a miss")  # A bad column should fail before the training.
-    return _with_groups(data, job), leaks
+    data = _with_groups(data, job)
+    if task.entities:
+        data, plan = add_history(data, table, job)
+        data = replace(data, history=plan)
+    return data, leaks
 
 
 def _dates_among(table: Table, names: list[str]) -> list[Column]:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from rarefind.checks.leaks import Evidence
+from rarefind.columns.cells import unnamed
 from rarefind.columns.column import Column
 from rarefind.columns.parsing import parse, unreadable_notes
 from rarefind.errors import RarefindError
@@ -114,7 +115,7 @@ def _rare_classes(census: Census, positive: object) -> list[int]:
 def _bytes_per_row(pilot: pl.DataFrame) -> float:
     """Roughly, before the columns are typed: strings that are not numerals are categories, or if long, text."""
     total = float(BYTES_PER_CELL * max(1, pilot.width))
-    for cells in pilot.gather_every(1 + pilot.height // 2_000):
+    for cells in map(unnamed, pilot[:: 1 + pilot.height // 2_000]):
         if cells.dtype == pl.String and cells.cast(pl.Float64, strict=False).null_count() > len(cells) / 2:
             length = cells.str.len_chars().fill_null(0).to_numpy().mean()
             total += BYTES_PER_CHARACTER * length if length > 24 else BYTES_PER_FLAG * min(cells.n_unique(), MOST_FLAGS)

@@ -1,6 +1,7 @@
 """Training, from a table to a model and its summary."""
 
 import json
+import shlex
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -32,6 +33,7 @@ from rarefind.task import Task
 from rarefind.training.dataset import Dataset
 from rarefind.training.fit import Fitted, fit
 from rarefind.training.held_out import held_out_scores
+from rarefind.training.history import repeating_ids
 from rarefind.training.job import Job
 from rarefind.training.leaks import point_out_strength
 from rarefind.training.new_values import new_value_figures
@@ -51,6 +53,7 @@ def train(table: Table, job: Job) -> Trained:
     data, leaks = prepare(table, job)
     positive = data.labels.values[data.rare[0]] if len(data.labels.values) == 2 else None
     task = replace(job.task, positive=positive, time=data.clock.name if data.clock else job.task.time)
+    task = replace(task, id=data.history.id) if data.history else task
     job = replace(job, task=task)
     hasher = ThreadPoolExecutor(1)
     data_hash = hasher.submit(hash_of, table)
@@ -85,6 +88,7 @@ def _report(
     sample, decision, task = data.sample, fitted.decision, job.task
     performance = performance_of(decision, task.goal, fitted.scored, fitted.shortfall)
     time_figure, shifts = (None, []) if task.time else check_shift(sample, job, fitted.best_epoch)
+    recurring = repeating_ids(sample) if data.clock and not task.entities else []
     checks = [
         *leaks,
         *performance.checks,
@@ -99,7 +103,12 @@ def _report(
         rows=int(data.census.rows.sum()),
         classes=dict(zip(decision.names, data.census.rows.tolist(), strict=True)),
         mistakes=confident_mistakes(decision, fitted.scored, table.row_numbers(data.rows.position[fitted.judged])),
-        notes=[*data.notes, *fitted.validation.notes],
+        notes=[
+            *data.notes,
+            *fitted.validation.notes,
+            *[Note("history-suggested", options=shlex.join(f"--entity={name}" for name in recurring))]
+            * bool(recurring),
+        ],
         columns={column.name: column.kind for column in data.columns},
         reasons={column.name: column.reason for column in data.columns if column.reason},
         importance=importance,
@@ -115,6 +124,7 @@ def _report(
         time_split=time_figure,
         exercise=fitted.exercise,
         new_values=new_value_figures(data, fitted, importance, task.group),
+        recurring_ids=recurring,
         version=metadata.version("rarefind"),
         options=_options(job),
         dates=(spell_moment(data.clock, np.nanmin(data.time)), spell_moment(data.clock, np.nanmax(data.time)))
