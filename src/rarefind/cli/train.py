@@ -28,8 +28,8 @@ def train(
     \b
     Examples:
       rarefind train payments.csv --target is_fraud
-      rarefind train tweets.csv --target sentiment --use text --out tweets.rarefind
-      rarefind train payments.csv --target is_fraud --entity card --label-delay 7d --threshold top=20/day
+      rarefind train tweets.csv --target sentiment --use text
+      rarefind train payments.csv --target is_fraud --entity card --label-delay 7d
     """
     from rarefind.cli import console, inputs, outputs
     from rarefind.io.write import write_table

@@ -119,7 +119,10 @@ class Model:
     @cached_property
     def id(self) -> str:
         """A short hash of what the model decides by."""
-        digest = sha256(repr(self.decision.rule).encode() + self.scorer.calibration.bias.tobytes())
+        rule = self.decision.rule
+        digest = sha256(
+            np.r_[rule.thresholds, rule.weights, rule.least_confidence, self.scorer.calibration.bias].tobytes()
+        )
         for member in self.scorer.members:
             for _, weights in sorted(member.weights.items()):
                 digest.update(weights.tobytes())

@@ -40,6 +40,8 @@ def point_out_strength(
     """Columns, or one relation between two, that give nearly the whole answer. They are kept."""
     if ap is None or ap < NEARLY_PERFECT:
         return []
+    # History is made only of what was known in time.
+    data = data.without(dict.fromkeys(data.history.names if data.history else (), REASON))
     evidence, named = evidence_of(data), {check.column for check in leaks}
     strong = evidence.strong_columns()
     checks = [
@@ -47,7 +49,7 @@ def point_out_strength(
         for name in sorted(strong, key=lambda name: -importance[name])[:MOST_POINTED_OUT]
         if name not in named
     ]
-    relied_on = [name for name, share in importance.items() if share >= 0.05][:MOST_RELATED]
+    relied_on = [name for name, share in importance.items() if share >= 0.05 and name in data.typed][:MOST_RELATED]
     if not strong and (pair := evidence.strong_relation(relied_on)):
         message = Note("one-relation", left=pair[0], right=pair[1])
         checks.append(Check("one-relation", pair[0], message))
