@@ -13,9 +13,9 @@ from rarefind.metrics.scores import Scored, confusion
 from rarefind.notes import Note
 
 FEWEST_ALERTS = 3  # A threshold above all but fewer held-out rows may be above every fresh row.
-PRIOR_ALERTS = 15  # In an estimate of precision, the calibration counts for as much as this many alerts' labels.
-# Held-out scores are single members'. Their ensemble does better, by about this many standard errors.
-ENSEMBLE_GAIN = 0.5
+PRIOR_ALERTS = 20  # In an estimate of precision, the calibration counts for as much as this many alerts' labels.
+# Held-out scores are single members'. On fresh rows their ensemble does better, by about this many standard errors.
+ENSEMBLE_GAIN = 0.25
 
 
 @dataclass(frozen=True)
