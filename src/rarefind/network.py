@@ -52,11 +52,7 @@ def forward(
 
 def score(backend: Backend, weights: Weights, inputs: Inputs, activation: str) -> Tensor:
     """Logits from a trained network, for whole texts."""
-
-    def bag(table: Tensor, tokens: Any) -> Tensor:
-        return backend.bag(table, tokens.ids, tokens.weights, tokens.rows, tokens.count)
-
-    return forward(backend.xp, weights, inputs, activation, bag)
+    return forward(backend.xp, weights, inputs, activation, backend.bag)
 
 
 def _table(xp: Any, weights: Weights, inputs: Inputs) -> list[Tensor]:

@@ -29,15 +29,22 @@ class Settings(BaseModel):
 
 
 class Features(Settings):
-    numbers: Literal["ramps", "standard"] = Field("ramps", description="piecewise-linear ramps, or standard scores")
-    ramps: int = Field(6, ge=1, le=64, description="ramps per number, placed at quantiles")
-    steps: int = Field(6, ge=0, le=64, description="sharp ramps per number, placed where the label changes")
+    numbers: Literal["ramps", "standard"] = Field("ramps", description="piecewise-linear encoding, or standard scores")
+    ramps: int = Field(6, ge=1, le=64, description="piecewise-linear bins per number, at quantiles")
+    steps: int = Field(6, ge=0, le=64, description="supervised bins per number, where the label changes")
     relations: int = Field(8, ge=0, le=64, description="most differences, ratios and products of two numbers")
-    crosses: int = Field(36, ge=0, le=128, description="most combinations of categories, by their class rates")
+    crosses: int = Field(36, ge=0, le=128, description="most combinations of categories to target-encode")
     text: Literal["ngrams", "words"] = Field("ngrams", description="word and character n-grams, or a bag of words")
     vocabulary: PositiveInt = Field(200_000, description="most tokens kept for a text column")
     token_dropout: Share = Field(0.7, description="share of a text's tokens hidden in each training step")
     encoder: str = Field("", description="a sentence encoder on Hugging Face, or its folder")
+    prompt: str | None = Field(None, description="put before each text for the encoder; unset, the encoder's own")
+    long_texts: bool = Field(True, description="boost keywords in long texts, and score still longer ones by passage")
+
+    @property
+    def offsets_dilution(self) -> bool:
+        """N-grams are normalised, so a long text dilutes each one. A binary bag of words is not."""
+        return self.long_texts and self.text == "ngrams"
 
 
 class Loss(Settings):
@@ -99,7 +106,7 @@ class Recipe(Settings):
     )
     activation: Literal["relu", "silu", "tanh"] = Field("silu", description="after each hidden layer")
     dropout: Share = Field(0.2, description="share of each hidden layer's units dropped in training")
-    initializer: Literal["glorot", "he", "truncated_normal"] = Field("glorot", description="first weights")
+    initializer: Literal["glorot", "he", "truncated_normal"] = Field("glorot", description="of the weights")
     prior_bias: bool = Field(True, description="start the output's bias at the class mix, or else at zero")
     cascade: Share = Field(0.05, description="scores under this share of the rarest rate use one network; 0 never")
     raw_figures: bool = Field(False, description="also report the last epoch at its raw arg-max, as Keras does")
@@ -215,8 +222,8 @@ def _explain(error: ValidationError, keys: list[str]) -> str:
     problems = error.errors()
     place = ".".join(map(str, problems[0]["loc"]))
     key = next(key for key in keys if f"{place}.".startswith(f"{key}."))
-    mine = [problem for problem in problems if ".".join(map(str, problem["loc"])).startswith(key)]
-    reasons = dict.fromkeys(problem["msg"].removeprefix("Input should be ") for problem in mine)
+    matching = [problem for problem in problems if ".".join(map(str, problem["loc"])).startswith(key)]
+    reasons = dict.fromkeys(problem["msg"].removeprefix("Input should be ") for problem in matching)
     return f"The setting {key} cannot be {problems[0]['input']!r}: it should be {' or '.join(reasons)}."
 
 

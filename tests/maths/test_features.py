@@ -19,7 +19,8 @@ NGRAMS = Ngrams.fit(["".join(row) for row in np.random.default_rng(0).choice(lis
 
 def bag(batch, row=0):
     tokens = NGRAMS.tokens(NUMPY, batch)
-    return dict(zip(tokens.ids[tokens.rows == row], tokens.weights[tokens.rows == row], strict=True))
+    span = slice(*tokens.layout[row : row + 2])
+    return dict(zip(tokens.ids[span], tokens.weights[span], strict=True))
 
 
 @given(st.lists(texts | st.text(max_size=30), min_size=1, max_size=6))

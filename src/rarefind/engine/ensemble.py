@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -15,9 +16,10 @@ from rarefind.engine.program import program_for
 from rarefind.engine.weights import Sizes, for_scoring, initial_weights, padded
 from rarefind.features.backend import NUMPY
 from rarefind.features.encoding import Encoded
+from rarefind.features.keywords import keyword_scales
 from rarefind.features.numeric import FittedFeatures
 from rarefind.metrics.scores import rare_ap
-from rarefind.network import Inputs, score
+from rarefind.network import Inputs, Weights, score
 from rarefind.parallel import in_threads
 from rarefind.recipe import Recipe, Stopping
 from rarefind.sampling.rows import Rows
@@ -46,18 +48,23 @@ def train_members(data: TrainingData, rng: np.random.Generator, callback: Callab
     sizes = [Sizes(fitted.values.shape[1], fitted.flags.shape[1], vocabularies, embeddings) for fitted in data.features]
     shared = Sizes.covering(sizes)
     texts = [TokenDropout(tokens, recipe.features.token_dropout, rng) for tokens in encoded.tokens]
-    validation = _Validation(data, sizes, rng)
+    scales = in_threads(partial(_token_scales, data), data.split.train)
+
+    def finished(weights: list[Tree]) -> list[Weights]:
+        return list(map(for_scoring, weights, sizes, scales))
+
+    validation = _Validation(data, rng)
     generators = rng.spawn(len(sizes))
 
     def learner(member: int) -> Learner:
         rng, features = generators[member], data.features[member]
         weights = initial_weights(rng, recipe, features, sizes[member], shared, data.balance.loss_share)
-        return Learner(weights, _batches(data, member, shared, texts, rng))
+        return Learner(weights, _batches(data, member, shared, texts, scales[member], rng))
 
     run = train(
         program_for(recipe, len(vocabularies)),
         in_threads(learner, range(len(sizes))),
-        validation,
+        lambda weights: validation(finished(weights)),
         rate=recipe.optimizer.rate,
         epochs=recipe.epochs,
         stopping=_stopping(recipe, len(data.rows), bool(texts)),
@@ -65,12 +72,21 @@ def train_members(data: TrainingData, rng: np.random.Generator, callback: Callab
         callback=lambda record, _: callback(record),
         device=device,
     )
-    best, last = (list(map(for_scoring, weights, sizes)) for weights in (run.best, run.last))
-    return replace(run, best=best, last=last)
+    return replace(run, best=finished(run.best), last=finished(run.last))
+
+
+def _token_scales(data: TrainingData, rows: np.ndarray) -> list[np.ndarray | None]:
+    wanted = data.recipe.features.offsets_dilution
+    return [keyword_scales(tokens, data.rows.y, rows) if wanted else None for tokens in data.encoded.tokens]
 
 
 def _batches(
-    data: TrainingData, member: int, shared: Sizes, texts: list[TokenDropout], rng: np.random.Generator
+    data: TrainingData,
+    member: int,
+    shared: Sizes,
+    texts: list[TokenDropout],
+    scales: list[np.ndarray | None],
+    rng: np.random.Generator,
 ) -> Callable[[], Batches]:
     recipe, features, embeddings = data.recipe, data.features[member], data.encoded.embeddings
     rows = np.flatnonzero(data.split.train[member])
@@ -86,7 +102,7 @@ def _batches(
 
     def gather(picked: np.ndarray) -> Inputs:
         among_all = rows[picked] if texts else picked
-        tokens = [text.gather(rng, among_all) for text in texts]
+        tokens = [text.gather(rng, among_all, scale) for text, scale in zip(texts, scales, strict=True)]
         vectors = None if embeddings is None else embeddings[among_all]
         return Inputs(numeric.take(picked, 0), flags.take(picked, 0).astype(np.float32), tokens, vectors)
 
@@ -119,8 +135,8 @@ def _stopping(recipe: Recipe, rows: int, has_text: bool) -> Stopping:
 class _Validation:
     """Each member's tuning rows, scored after every epoch by the code that will score new rows."""
 
-    def __init__(self, data: TrainingData, sizes: list[Sizes], rng: np.random.Generator) -> None:
-        self._data, self._sizes = data, sizes
+    def __init__(self, data: TrainingData, rng: np.random.Generator) -> None:
+        self._data = data
         y, weight = data.rows.y, data.rows.weight
         tuning = np.flatnonzero(data.split.tune.any(0))
         # By row, not by weight: hard negatives weigh little and matter most.
@@ -137,11 +153,11 @@ class _Validation:
         parts = [self._data.encoded.take(rows[start : start + size]) for start in range(0, len(rows), size)]
         return [Inputs(*features.numeric.apply(NUMPY, part), part.tokens, part.embeddings) for part in parts]
 
-    def __call__(self, weights: list[Tree]) -> Record:
+    def __call__(self, weights: list[Weights]) -> Record:
         if not len(self._y):
             return {"val_loss": None, "val_accuracy": None, "val_ap": None}
         recipe, balance, y = self._data.recipe, self._data.balance, self._y
-        members = zip(map(for_scoring, weights, self._sizes), self._inputs, strict=True)
+        members = zip(weights, self._inputs, strict=True)
         work = [(member, inputs) for member, chunks in members for inputs in chunks]
         logits = np.concatenate(in_threads(lambda pair: score(NUMPY, *pair, recipe.activation), work))
         # Loss and accuracy are at the batches' class mix, so that they compare with the training figures.

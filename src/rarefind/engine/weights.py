@@ -104,10 +104,14 @@ def fold_gates(weights: Weights) -> dict[str, Any]:
     return plain
 
 
-def for_scoring(weights: Weights, sizes: Sizes) -> dict[str, np.ndarray]:
-    """Trained weights in NumPy, without their padding."""
+def for_scoring(weights: Weights, sizes: Sizes, token_scales: Sequence[np.ndarray | None]) -> dict[str, np.ndarray]:
+    """Trained weights in NumPy, without their padding, and with the keywords' scales folded in."""
     cuts: dict[str, Any] = {f"text.0.tokens{column}": np.s_[:size] for column, size in enumerate(sizes.vocabularies)}
     cuts |= {f"ramps.{name}": np.s_[:, : sizes.numeric] for name in ("start", "slope", "floor", "ceiling")}
     cuts |= {"table.0.numeric": np.s_[:, : sizes.numeric], "gate.numeric": np.s_[: sizes.numeric]}
     cuts |= {"table.0.flags": np.s_[: sizes.flags], "gate.flags": np.s_[: sizes.flags]}
-    return fold_gates({name: np.asarray(value)[cuts.get(name, ...)] for name, value in weights.items()})
+    plain = fold_gates({name: np.asarray(value)[cuts.get(name, ...)] for name, value in weights.items()})
+    for column, scales in enumerate(token_scales):
+        if scales is not None:
+            plain[f"text.0.tokens{column}"] = plain[f"text.0.tokens{column}"] * scales[:, None]
+    return plain

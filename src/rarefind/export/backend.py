@@ -1,6 +1,6 @@
 """ONNX's versions of the few operations that the Array API lacks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import ndonnx as ndx
 import numpy as np
@@ -10,6 +10,7 @@ from spox.opset.ai.onnx import v21 as op
 from rarefind.arrays import Tensor
 from rarefind.export.strings import Strings
 from rarefind.features.backend import Backend, Index
+from rarefind.features.tokens import Tokens
 
 
 class OnnxBackend(Backend):
@@ -34,14 +35,53 @@ class OnnxBackend(Backend):
         arguments = (array.unwrap_spox() for array in (zeros, places, values))
         return ndx.asarray(op.scatter_elements(*arguments, axis=0, reduction="add"))
 
-    def bag(self, table: Tensor, ids: Tensor, weights: Tensor, rows: Tensor, count: Tensor) -> Tensor:
-        return self.sum_by_row(ndx.take(table, ids, axis=0) * weights[:, None], rows, count)
+    def lengths(self, texts: Strings) -> Tensor:
+        _, rows = texts.characters(Index(np.array([*map(ord, "\n\r ")])))
+        return self.sum_by_row(ndx.ones_like(rows), rows, self.count(texts)) - 2
 
-    def count(self, column: Strings) -> Tensor:
-        return column.values.dynamic_shape[0]
+    def substrings(self, texts: Strings, rows: Tensor, starts: Tensor, sizes: Tensor) -> "Substrings":
+        return Substrings(texts, rows, starts, sizes)
+
+    def take(self, column: Tensor, rows: Tensor) -> Tensor:
+        if isinstance(column, Strings):
+            return replace(column, values=ndx.take(column.values, rows))
+        return ndx.take(column, rows)
+
+    def ranges(self, counts: Tensor) -> tuple[Tensor, Tensor]:
+        rows, index = ndx.nonzero(ndx.arange(ndx.max(counts))[None, :] < counts[:, None])
+        return rows, index
+
+    def layout(self, rows: Tensor, count: Tensor) -> Tensor:
+        return rows
+
+    def bag(self, table: Tensor, tokens: Tokens) -> Tensor:
+        vectors = ndx.take(table, tokens.ids, axis=0) * tokens.weights[:, None]
+        return self.sum_by_row(vectors, tokens.layout, tokens.count)
+
+    def count(self, column: "Strings | Substrings") -> Tensor:
+        return (column.values if isinstance(column, Strings) else column.rows).dynamic_shape[0]
 
     def no_numbers(self, column: Strings) -> Tensor:
         return _zeros(self.count(column), (0,), ndx.float64)
+
+
+@dataclass(frozen=True)
+class Substrings:
+    """ONNX cannot slice a string, so these are cut from its characters."""
+
+    texts: Strings
+    rows: Tensor
+    starts: Tensor
+    sizes: Tensor
+
+    def characters(self, known: Index) -> tuple[Tensor, Tensor]:
+        """As `Backend.characters`."""
+        slots, rows = self.texts.characters(known)
+        firsts = ndx.nonzero(rows != ndx.concat([ndx.asarray([-1]), rows])[:-1])[0]
+        part, offset = OnnxBackend().ranges(self.sizes + 2)
+        places = ndx.take(ndx.take(firsts, self.rows) + self.starts, part) + offset
+        is_edge = (offset == 0) | (offset > ndx.take(self.sizes, part))
+        return ndx.take(slots, ndx.where(is_edge, 0, places)), part  # The first slot is a space.
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from rarefind.arrays import Stored, Tensor
+from rarefind.features.tokens import Tokens
 
 DIRECT_LOOKUP = 1 << 22
 # Slots per key in a look-up table. Without a bound, each index of a few keys could take 16 MB.
@@ -84,15 +85,38 @@ class Backend:
         values = texts.unique()
         return values.to_list(), texts.cast(pl.Enum(values)).to_physical().to_numpy()
 
+    def lengths(self, texts: Any) -> Tensor:
+        """In characters."""
+        if isinstance(texts, list):
+            return np.array([len(text) for text in texts])
+        return texts.str.len_chars().to_numpy().astype(np.int64)
+
+    def substrings(self, texts: Any, rows: Tensor, starts: Tensor, sizes: Tensor) -> Any:
+        whole, spans = list(texts), zip(rows.tolist(), starts.tolist(), sizes.tolist(), strict=True)
+        return [whole[row][start : start + size] for row, start, size in spans]
+
+    def take(self, column: Any, rows: Tensor) -> Any:
+        return [column[row] for row in rows] if isinstance(column, list) else column[rows]
+
+    def ranges(self, counts: Tensor) -> tuple[Tensor, Tensor]:
+        """Each row as many times as its count, and beside that, its repeats counted from 0."""
+        rows = np.repeat(np.arange(len(counts)), counts)
+        return rows, np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]
+
     def sum_by_row(self, values: Tensor, rows: Tensor, count: Tensor) -> Tensor:
+        if values.ndim > 1:
+            return np.stack([self.sum_by_row(column, rows, count) for column in values.T], axis=1)
         return np.bincount(rows, values, count).astype(values.dtype)
 
-    def bag(self, table: np.ndarray, ids: Tensor, weights: Tensor, rows: Tensor, count: Tensor) -> Tensor:
-        """For each of `count` rows, the weighted sum of its tokens' vectors. `rows` is sorted."""
+    def layout(self, rows: Tensor, count: Tensor) -> Tensor:
+        """Each token's row, which is sorted, in the form that `bag` takes."""
+        return np.searchsorted(rows, np.arange(count + 1))
+
+    def bag(self, table: np.ndarray, tokens: Tokens) -> Tensor:
+        """For each row, the weighted sum of its tokens' vectors."""
         from scipy.sparse import csr_array
 
-        starts = np.searchsorted(rows, np.arange(count + 1, dtype=rows.dtype)).astype(ids.dtype)
-        return csr_array((weights, ids, starts), shape=(count, len(table))) @ table
+        return csr_array((tokens.weights, tokens.ids, tokens.layout), shape=(tokens.count, len(table))) @ table
 
     def count(self, column: Any) -> Tensor:
         return len(column)

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from rarefind.arrays import Stored, Tensor
+from rarefind.atomic import cache_folder
 from rarefind.columns.batch import Batch
 from rarefind.columns.column import Column
 from rarefind.columns.zones import wall_clock
@@ -16,8 +17,9 @@ from rarefind.features.backend import NUMPY, Backend
 from rarefind.features.categories import Category
 from rarefind.features.dates import PARTS, date_parts
 from rarefind.features.encoder import Encoder
-from rarefind.features.ngrams import TEXTS_AT_ONCE, Ngrams
-from rarefind.features.tokens import Tokens
+from rarefind.features.ngrams import Ngrams
+from rarefind.features.passages import Passages
+from rarefind.features.tokens import Tokens, in_chunks
 from rarefind.features.words import Words
 from rarefind.parallel import in_threads
 from rarefind.recipe import Features
@@ -54,6 +56,7 @@ class Encoding:
     gaps: Stored  # the numbers that were ever missing, and so have a flag for it
     encoder: Encoder | None
     zones: dict[str, str] = field(default_factory=dict)  # of the dates whose hours and weekdays are not UTC's
+    passages: dict[str, Passages] = field(default_factory=dict)  # by text column
 
     @classmethod
     def fit(
@@ -78,14 +81,20 @@ class Encoding:
         vectorizer = Ngrams if settings.text == "ngrams" else Words
         size = settings.vocabulary
         texts = {name: vectorizer.fit(typed[name].filter(rows).to_list(), size) for name in named("text")}
+        texts = {name: vocabulary for name, vocabulary in texts.items() if len(vocabulary)}
+        encoder = Encoder.named(settings.encoder, settings.prompt) if settings.encoder and texts else None
+        lengths = {name: typed[name].filter(rows).str.len_chars().to_numpy() for name in texts}
+        if encoder and cache_folder():
+            encoder.embed([text for name in texts for text in typed[name]], keep=True)
         return cls(
             numbers,
             dates,
             [Category.fit(name, typed[name].filter(rows), weight[rows], flags) for name in named("category")],
-            {name: vocabulary for name, vocabulary in texts.items() if len(vocabulary)},
+            texts,
             first_part[np.array(has_missing, bool)],
-            Encoder.named(settings.encoder) if settings.encoder and texts else None,
+            encoder,
             {column.name: column.zone for column in columns if column.zone},
+            {name: Passages.fit(lengths[name]) for name in texts if settings.offsets_dilution},
         )
 
     @cached_property
@@ -116,7 +125,6 @@ class Encoding:
 def _tokens(backend: Backend, vocabulary: Ngrams | Words, texts: Any) -> Tokens:
     if backend is not NUMPY:
         return vocabulary.tokens(backend, texts)
-    # A text makes five times as many n-grams as it has characters, so work in chunks.
-    texts = list(texts)
-    chunks = [texts[start : start + TEXTS_AT_ONCE] for start in range(0, len(texts), TEXTS_AT_ONCE)]
-    return Tokens.stacked(in_threads(lambda chunk: vocabulary.tokens(backend, chunk).as_int32(), chunks))
+    return Tokens.stacked(
+        in_threads(lambda chunk: vocabulary.tokens(backend, chunk).as_int32(), in_chunks(list(texts)))
+    )

@@ -8,13 +8,12 @@ import numpy as np
 from rarefind.arrays import Stored, Tensor
 from rarefind.features.backend import DIRECT_LOOKUP, NUMPY, Backend, Index
 from rarefind.features.hashing import BASES, PRIME, SPACE, Alphabet, hash_spans
-from rarefind.features.tokens import Tokens
+from rarefind.features.tokens import Tokens, in_chunks
 from rarefind.parallel import in_threads
 
 LONGEST_NGRAM = 4
 # Character n-grams fill the lower half of the buckets and words the upper, so each kind can be normalised alone.
 HALF = DIRECT_LOOKUP // 2
-TEXTS_AT_ONCE = 1024
 # The full IDF over-trains rare tokens and mutes common ones, such as the endings that carry Japanese grammar.
 IDF_POWER = 0.3
 
@@ -33,12 +32,12 @@ class Ngrams:
     def fit(cls, texts: list[str], most: int) -> "Ngrams":
         alphabet = Alphabet.of(texts)
 
-        def buckets_once_per_text(start: int) -> np.ndarray:
-            buckets, rows = _buckets(NUMPY, alphabet, texts[start : start + TEXTS_AT_ONCE])
+        def buckets_once_per_text(chunk: list[str]) -> np.ndarray:
+            buckets, rows = _buckets(NUMPY, alphabet, chunk)
             return (np.unique_counts(rows * DIRECT_LOOKUP + buckets).values % DIRECT_LOOKUP).astype(np.int32)
 
         document_counts = np.zeros(DIRECT_LOOKUP, np.int64)
-        for found in in_threads(buckets_once_per_text, range(0, len(texts), TEXTS_AT_ONCE)):
+        for found in in_threads(buckets_once_per_text, in_chunks(texts)):
             np.add.at(document_counts, found, 1)
         repeated = np.flatnonzero(document_counts >= 2)
         kept = np.sort(repeated[np.argsort(-document_counts[repeated], kind="stable")[:most]])
@@ -55,7 +54,7 @@ class Ngrams:
         weights = (1 + xp.log(xp.astype(found.counts, xp.float32))) * xp.take(xp.asarray(self.idf), ids)
         block = 2 * rows + xp.astype(ids >= int(np.searchsorted(self.buckets.keys, HALF)), xp.int64)
         norms = xp.sqrt(backend.sum_by_row(weights * weights, block, 2 * count))
-        return Tokens(ids, weights / xp.take(norms, block), rows, count, size)
+        return Tokens(ids, weights / xp.take(norms, block), backend.layout(rows, count), count, size)
 
 
 def _buckets(backend: Backend, alphabet: Alphabet, texts: Any) -> tuple[Tensor, Tensor]:

@@ -57,4 +57,5 @@ class Words:
         ids = self.hashes.find(np.array([_hash(word) for row in words for word in row], np.int64))
         rows = np.repeat(np.arange(len(words)), [len(row) for row in words])
         known = ids < len(self)
-        return Tokens(ids[known], np.ones(known.sum(), np.float32), rows[known], len(words), len(self))
+        layout = backend.layout(rows[known], len(words))
+        return Tokens(ids[known], np.ones(known.sum(), np.float32), layout, len(words), len(self))

@@ -9,9 +9,11 @@ import numpy as np
 from rarefind.columns.parsing import parse_row
 from rarefind.features.backend import NUMPY, Index
 from rarefind.features.categories import Category
+from rarefind.features.encoder import POOLINGS, Encoder
 from rarefind.features.encoding import Encoding
 from rarefind.features.hashing import Alphabet
 from rarefind.features.ngrams import Ngrams
+from rarefind.features.passages import SHORTEST_PASSAGE, Passages
 from rarefind.features.target_encoding import TargetEncoding
 from rarefind.limits import MAX_CLASSES, MAX_COLUMNS
 from rarefind.model.model import Model
@@ -71,6 +73,10 @@ def _check_part(part: object) -> None:
             _require(_are_indices(flagged, len(values)), "a category")
         case TargetEncoding(cells=cells, table=table):
             _require(table.ndim == 2 and len(table) == len(cells) + 1, "a target encoding")
+        case Encoder(pooling=pooling, max_tokens=max_tokens):
+            _require(pooling in POOLINGS and 0 < max_tokens < 2**31, "the encoder")
+        case Passages(longest, size):
+            _require(SHORTEST_PASSAGE <= size <= longest < 2**40, "the passages")
         case Ngrams(_, buckets, idf):
             _require(len(buckets) and idf.shape == (len(buckets),) and np.isfinite(idf).all(), "a vocabulary")
 
@@ -104,7 +110,7 @@ def _check_columns(model: Model) -> None:
     encoded = {"number": encoding.numbers, "date": encoding.dates, "category": categories, "text": [*encoding.texts]}
     for kind, names in encoded.items():
         _require(len(set(names)) == len(names) and all(kinds.get(name) == kind for name in names), "the columns")
-    _require(_are_indices(encoding.gaps), "the columns")
+    _require(_are_indices(encoding.gaps) and set(encoding.passages) <= set(encoding.texts), "the columns")
     _require(model.reference.fingerprints.ndim == 1, "the fingerprints")
 
 

@@ -12,14 +12,17 @@ from rarefind.decide.calibration import Calibration, undo_focus
 from rarefind.features.backend import NUMPY, Backend
 from rarefind.features.encoding import Encoded, Encoding
 from rarefind.features.numeric import NumericFeatures
+from rarefind.features.passages import pooled, split_rows
+from rarefind.features.tokens import spans
 from rarefind.history.plan import HistoryPlan
 from rarefind.network import Inputs, score
 from rarefind.parallel import in_threads, one_blas_thread
 
 # Rows are encoded in spans, and go through a network in slices small enough to stay in the processor's cache.
 SPAN = 16_384
+SPAN_CHARACTERS = 128 * SPAN
 CELLS_AT_ONCE = 1 << 17
-FEW_ROWS = 32
+FLOAT64_ROWS = 32
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Member:
         return Inputs(*self.numeric.apply(backend, encoded), encoded.tokens, encoded.embeddings)
 
     def logits(self, backend: Backend, inputs: Inputs, activation: str) -> Tensor:
-        if backend is NUMPY and len(inputs.numeric) <= FEW_ROWS:
+        if backend is NUMPY and len(inputs.numeric) <= FLOAT64_ROWS:
             return score(backend, self._precise_weights, inputs, activation)
         if backend is not NUMPY or inputs.tokens or len(inputs.numeric) <= self._slice:
             return backend.xp.astype(score(backend, self.weights, inputs, activation), backend.xp.float64)
@@ -75,32 +78,38 @@ class Scorer:
             return np.zeros((0, len(self.calibration.bias)))
         if rows == 1:
             return self.probabilities(NUMPY, typed)
-        if rows <= SPAN:
+        # Texts count by their lengths, since their tokens take most of the memory.
+        lengths = sum((NUMPY.lengths(typed[name]) for name in self.encoding.texts), np.zeros(rows, np.int64))
+        if len(cuts := spans(np.maximum(lengths, SPAN_CHARACTERS // SPAN), SPAN_CHARACTERS)) == 1:
             with one_blas_thread():  # Or the last digits would depend on the number of cores.
                 return self.probabilities(NUMPY, typed)
-        spans = [typed.take(slice(start, start + SPAN)) for start in range(0, rows, SPAN)]
-        return np.concatenate(in_threads(lambda span: self.probabilities(NUMPY, span), spans))
+        return np.concatenate(in_threads(lambda span: self.probabilities(NUMPY, typed.take(span)), cuts))
 
     def probabilities(self, backend: Backend, typed: Batch) -> Tensor:
-        """A cascade: the first member settles the rows that are plainly common, and the rest go to all members."""
+        passages, rows = split_rows(backend, typed, self.encoding.passages)
+        probabilities = self._cascade(backend, passages)
+        return probabilities if rows is None else pooled(backend, probabilities, rows, rows[-1] + 1, self.common)
+
+    def _cascade(self, backend: Backend, typed: Batch) -> Tensor:
+        """The first member settles the rows that are plainly common, and the rest go to all members."""
         xp, encoded = backend.xp, self.encoding.encode(backend, typed)
         first = self.member_probabilities(backend, self.members[0], encoded)
         if self.blend is None:
             return first
         # The hand-over is gradual, so that a rounding difference never makes a score jump.
-        doubt = (1 - first[:, self.common : self.common + 1]) / self.cascade - 1
-        if backend is NUMPY and not (doubtful := doubt[:, 0] > 0).all():
-            if len(rows := np.flatnonzero(doubtful)):
-                first[rows] = self._blended(backend, encoded.take(rows), first[rows], doubt[rows])
+        escalation = (1 - first[:, self.common : self.common + 1]) / self.cascade - 1
+        if backend is NUMPY and not (escalated := escalation[:, 0] > 0).all():
+            if len(rows := np.flatnonzero(escalated)):
+                first[rows] = self._blended(backend, encoded.take(rows), first[rows], escalation[rows])
             return first
-        return self._blended(backend, encoded, first, xp.maximum(doubt, 0.0))
+        return self._blended(backend, encoded, first, xp.maximum(escalation, 0.0))
 
     def member_probabilities(self, backend: Backend, member: Member, encoded: Encoded) -> Tensor:
         logits = member.logits(backend, member.inputs(backend, encoded), self.activation)
         return self.calibration(backend.xp, undo_focus(backend.xp, logits, self.gamma))
 
-    def _blended(self, backend: Backend, encoded: Encoded, first: Tensor, doubt: Tensor) -> Tensor:
+    def _blended(self, backend: Backend, encoded: Encoded, first: Tensor, escalation: Tensor) -> Tensor:
         assert self.blend is not None
         xp = backend.xp
         total = sum((self.member_probabilities(backend, member, encoded) for member in self.members[1:]), first)
-        return first + xp.minimum(doubt, 1.0) * (self.blend(xp, xp.log(total + 1e-300)) - first)
+        return first + xp.minimum(escalation, 1.0) * (self.blend(xp, xp.log(total + 1e-300)) - first)
