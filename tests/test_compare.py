@@ -1,5 +1,7 @@
 import json
 import pickle
+import re
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -62,7 +64,42 @@ def test_each_run_is_what_train_gives_with_that_seed(summary):
 def test_the_page_overlays_every_recipe_in_each_plot(summary, lang, words):
     page = comparison_page(summary, lang)
     assert words in page and "&lt;first&gt;" in page and "<first>" not in page
-    assert (page.count("<svg"), page.count("<polyline")) == (4, 16)
+    assert (page.count("<figure"), page.count("<polyline")) == (4, 16)
+
+
+def test_recipes_that_guess_or_barely_trained_get_a_check(summary):
+    checks = {check.code: check.message for check in summary.checks}
+    assert checks["no-better-than-base-rate"].values["names"] == "frozen"
+    assert "twin (18), frozen (18), longer (21)" in checks["few-steps"]  # 2,400 rows, in batches of 1,000
+    noise = TABLE.with_columns(y=np.random.default_rng(1).permutation(Y))
+    patient = LEARNS.with_settings({"batch_size": 64})
+    result = compared({"a": patient, "b": patient}, table=noise)
+    assert [check.code for check in result.checks] == ["no-better-than-base-rate"]
+    assert "so they are not ranked" in result.report()
+
+
+def test_overfitting_and_the_last_epoch_are_told_beside_the_kept_one():
+    rng = np.random.default_rng(0)
+    wide = pl.concat([TABLE[:600], pl.DataFrame(rng.normal(size=(600, 30)))], how="horizontal")
+    plain = LEARNS.with_settings({"layers": [32], "dropout": 0, "batch_size": 64, "epochs": 25, "stopping.patience": 0})
+    result = compared({"plain": plain, "dropout": plain.with_settings({"dropout": 0.8})}, seeds=2, table=wide)
+    first, dropout = result.recipes
+    assert first.overfitting in ("stopped", "overfit") and max(run.best_epoch for run in first.runs) < 25
+    assert dropout.last_epoch.loss == pytest.approx(dropout.exercise["log_loss"]) and dropout.last_epoch.lower_in == 2
+    page = result.report()
+    assert "plain overfits" in page and "at the kept epochs" in page and "lower in 2 of 2 seeds" in page
+
+
+def test_losses_on_different_scales_are_not_compared():
+    plain = LEARNS.with_settings({"raw_figures": False})
+    result = compared({"plain": plain, "twin": plain, "focal": plain.with_settings({"loss.gamma": 2})})
+    assert result.recipes[1].last_epoch.loss == result.recipes[0].runs[0].history[-1]["val_loss"]
+    assert result.recipes[2].last_epoch is None and "exercise" not in result.report()
+
+
+def test_every_line_looks_different(summary):
+    many = replace(summary, recipes=[replace(summary.recipes[1], name=str(place)) for place in range(30)])
+    assert len(set(re.findall("<g (.*?)>", many.report()))) == 30
 
 
 def test_seeds_that_disagree_make_a_difference_noise():
@@ -85,7 +122,7 @@ def test_recipes_that_split_and_sample_differently_share_their_rows():
     folds = LEARNS.with_settings({"split.folds": 5, "sampling.rows": 500})
     with mapping_with(through_pickle):
         result = compared({"folds": folds, "hold-out": LEARNS})
-    assert [len(outcome.judged) for outcome in seen] == [3_000, result.judged_rows]
+    assert [len(outcome.positions) for outcome in seen] == [3_000, result.judged_rows]
     assert result.judged_rows == pytest.approx(600, abs=2)
     assert "sample differently" in result.notes[0] and "split differently" in result.notes[1]
     assert "レシピによって" in comparison_page(result, "ja")
@@ -95,7 +132,7 @@ def test_each_seed_draws_its_own_sample_and_leaks_are_set_aside():
     sampled = LEARNS.with_settings({"sampling.rows": 500})
     table = TABLE.with_columns(verdict=pl.Series(np.where(Y, "bad", "fine")))
     result = compared({"one": sampled, "other": sampled}, seeds=2, table=table)
-    assert result.columns["verdict"] == "ignored" and [check.code for check in result.checks] == ["leak"]
+    assert result.columns["verdict"] == "ignored" and result.checks[0].code == "leak"
     alone = train(table_of(table), Job(Task("y"), sampled, seed=1)).model.provenance.report
     assert result.recipes[1].runs[1].tuned["ap"] == alone.metrics.ap < 0.95
 
@@ -136,7 +173,7 @@ def test_a_bad_sweep_is_named(sweeps, message):
 def test_the_command_prints_json_or_a_verdict_and_keeps_earlier_pages(cli, file):
     arguments = ["compare", file, "--target", "y", "--recipe", "fraud-plain", "--vary", "epochs=1,2", "--seeds", 1]
     found = json.loads(cli(*arguments, "--json").out)
-    assert [(one["name"], len(one["runs"][0]["history"])) for one in found["recipes"]] == [
+    assert [(entry["name"], len(entry["runs"][0]["history"])) for entry in found["recipes"]] == [
         ("epochs=1", 1),
         ("epochs=2", 2),
     ]

@@ -1,17 +1,20 @@
 """From labelled scores to the figures, curves and checks that every summary has."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from rarefind.checks.figures import few_rare_rows, goal_not_met, no_better_than_base_rate
 from rarefind.goal import Goal
 from rarefind.metrics.intervals import intervals_of
 from rarefind.metrics.scores import Outcomes, Scored, compute_metrics
-from rarefind.metrics.sweep import reliability, sweep
+from rarefind.metrics.sweep import Sweep, reliability, sweep
 from rarefind.model.model import Decision
 from rarefind.notes import Note
 from rarefind.results.evaluation import Mistake, Performance
 
-MOST_CURVES = 6
+CURVE_POINTS = 2_400  # for all the classes together
+FEWEST_POINTS = 6
 MOST_MISTAKES = 12
 
 
@@ -26,12 +29,13 @@ def performance_of(
     intervals = intervals_of(metrics, scored, outcomes, rare, out_of_fold=out_of_fold)
     observed = np.bincount(scored.y, np.maximum(scored.count, 1), len(names))
     miss_costs = decision.costs.at(goal.cost_column, scored.probabilities[:, rare[0]])
-    plotted = sorted(rare, key=lambda k: -observed[k])[:MOST_CURVES]
+    plotted = rare if len(names) == 2 else sorted(range(len(names)), key=lambda k: (k not in rare, -observed[k]))
+    points = max(FEWEST_POINTS, CURVE_POINTS // len(plotted))
     sweeps = {names[k]: sweep(scored, k, outcomes.weight[:, k].sum(), miss_costs) for k in plotted}
-    curves = {name: one for name, one in sweeps.items() if one}
+    curves = {name: _thinned(curve, points) for name, curve in sweeps.items() if curve}
     if decision.rule.positive is not None:
-        for one in curves.values():
-            one.thresholds[one.chosen] = decision.rule.thresholds[decision.rule.positive]
+        for curve in curves.values():
+            curve.thresholds[curve.chosen] = decision.rule.thresholds[decision.rule.positive]
     return Performance(
         rare=[names[k] for k in rare],
         goal=str(goal),
@@ -48,6 +52,17 @@ def performance_of(
     )
 
 
+def _thinned(curve: Sweep, points: int) -> Sweep:
+    """Both ends, the stored rule's point, and an even spread of the points where recall rises."""
+    if len(curve.hits) <= points:
+        return curve
+    rises = np.flatnonzero(np.diff(curve.hits)) + 1
+    spread = rises[np.linspace(0, len(rises) - 1, points - 3).round().astype(int)]
+    kept = sorted({0, curve.chosen, len(curve.hits) - 1, *spread.tolist()})
+    lists = {name: [values[at] for at in kept] for name, values in vars(curve).items() if isinstance(values, list)}
+    return replace(curve, **lists, chosen=kept.index(curve.chosen))
+
+
 def confident_mistakes(decision: Decision, scored: Scored, row_numbers: np.ndarray) -> list[Mistake]:
     """The rows whose label the model doubts most. Classes take turns, or missed rare rows would fill the list."""
     y, probabilities, names = scored.y, scored.probabilities, decision.names
@@ -60,4 +75,4 @@ def confident_mistakes(decision: Decision, scored: Scored, row_numbers: np.ndarr
         Mistake(int(row_numbers[row]), names[y[row]], names[likeliest[row]], round(float(probabilities[row].max()), 6))
         for row in picked
     ]
-    return sorted(mistakes, key=lambda one: -one.probability)
+    return sorted(mistakes, key=lambda mistake: -mistake.probability)

@@ -27,7 +27,10 @@ def render_backtest(summary: Backtest) -> RenderableType:
     t = Wording("backtest")
     return Group(
         plain(_subtitle(summary, t), "bold"),
+        plain(t("about")),
+        "",
         grid(map(t, COLUMNS), _rows(summary)),
+        "",
         *findings(summary.checks, summary.notes),
     )
 
@@ -43,11 +46,7 @@ def backtest_page(summary: Backtest, lang: str = "en") -> str:
             for key in keys
         ]
 
-    rows = [[number, *row] for number, row in enumerate(_rows(summary), 1)]
-    header = list(map(t, ("period", *COLUMNS)))
-    return render_page(
-        "backtest", lang, summary=summary, subtitle=_subtitle(summary, t), header=header, rows=rows, lines=lines
-    )
+    return render_page("backtest", lang, summary=summary, subtitle=_subtitle(summary, t), lines=lines)
 
 
 def _subtitle(summary: Backtest, t: Wording) -> str:

@@ -39,40 +39,40 @@ def drift_page(summary: Drift, lang: str = "en") -> str:
         drift=summary,
         findings=list(_findings(t, summary)),
         skipped=list(_skipped(t, summary)),
-        comparisons=[(one, _name(t, one), _status(one)) for one in (*summary.outputs, *_moved_first(summary))],
+        comparisons=[(shift, _name(t, shift), _status(shift)) for shift in (*summary.outputs, *_moved_first(summary))],
         most_plots=MOST_PLOTS,
     )
 
 
 def _moved_first(summary: Drift) -> list[HistogramShift]:
-    return sorted(summary.columns, key=lambda one: (not one.moved, bool(one.skipped)))
+    return sorted(summary.columns, key=lambda shift: (not shift.moved, bool(shift.skipped)))
 
 
-def _name(t: Wording, one: HistogramShift) -> str:
-    return t(one.aspect, column=one.column)
+def _name(t: Wording, shift: HistogramShift) -> str:
+    return t(shift.aspect, column=t.note(shift.column or ""))
 
 
-def _importance(one: HistogramShift) -> str:
-    return "" if one.importance is None else percent(one.importance)
+def _importance(shift: HistogramShift) -> str:
+    return "" if shift.importance is None else percent(shift.importance)
 
 
-def _status(one: HistogramShift) -> str:
-    return "steady" if not one.moved else "moved" if one.relied_on else "harmless"
+def _status(shift: HistogramShift) -> str:
+    return "steady" if not shift.moved else "moved" if shift.relied_on else "harmless"
 
 
 def _findings(t: Wording, summary: Drift) -> Iterator[str]:
     for rate in summary.rates:
         if rate.moved:
             yield t("rate_moved", name=t(rate.name), before=percent(rate.before), after=percent(rate.after))
-    for one in (*summary.columns, *summary.outputs):
-        if one.moved and one.relied_on:
-            values, before, after = one.widest
+    for shift in (*summary.columns, *summary.outputs):
+        if shift.moved and shift.relied_on:
+            values, before, after = shift.widest
             gaps = {"values": t.note(values), "before": percent(before), "after": percent(after)}
-            yield t("share_moved", name=_name(t, one), **gaps)
+            yield t("share_moved", name=_name(t, shift), **gaps)
 
 
 def _skipped(t: Wording, summary: Drift) -> Iterator[str]:
     for reason in dict.fromkeys(summary.skipped.values()):
-        names = [name for name, its in summary.skipped.items() if its == reason]
+        names = [name for name, why in summary.skipped.items() if why == reason]
         listed = ", ".join(names[:MOST_LINES]) + ", …" * (len(names) > MOST_LINES)
         yield t("skipped", reason=t.note(reason), names=listed)

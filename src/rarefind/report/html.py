@@ -28,13 +28,17 @@ def _environment() -> Environment:
         # Compiling a page takes ten times as long as filling it in.
         bytecode_cache=FileSystemBytecodeCache(str(folder), "page-%s") if (folder := cache_folder()) else None,
     )
-    environment.filters |= {"decimal": decimal, "percent": percent, "whole": whole}
+    environment.filters |= {"decimal": decimal, "percent": percent, "whole": whole, "css_string": _css_string}
     environment.globals |= {"axis": Axis.covering, "points": points, "zip": zip, "asset": _asset}
     return environment
 
 
 def _as_text(value: Any) -> Any:
     return visible(value) if type(value) is str and not value.isprintable() else value
+
+
+def _css_string(text: str) -> str:
+    return "'" + "".join(char if char.isalnum() or char == " " else f"\\{ord(char):x} " for char in text) + "'"
 
 
 def _asset(name: str) -> str:

@@ -10,11 +10,12 @@ from rarefind.results.training import Training
 
 
 def opening(summary: Evaluation, t: Wording) -> list[str]:
-    if not sum(one.rows for one in summary.metrics.per_class):
-        return [t("nothing_judged")]
-    sentences = list(_of_two(summary, t) if len(summary.classes) == 2 else _of_many(summary, t))
+    """Paragraphs: the result, and then each thing that qualifies it."""
+    if not sum(figures.rows for figures in summary.metrics.per_class):
+        return [t("nothing_held_out")]
+    paragraphs = [t.join(_of_two(summary, t) if len(summary.classes) == 2 else _of_many(summary, t))]
     if isinstance(summary, Training) and (figure := summary.time_split):
-        sentences.append(
+        paragraphs.append(
             t(
                 "time_figure",
                 order=figure.column or t("row_order"),
@@ -24,11 +25,11 @@ def opening(summary: Evaluation, t: Wording) -> list[str]:
             )
         )
     if isinstance(summary, Training):
-        sentences += [t.note(check.message) for check in summary.checks if check.code == "test-outside-interval"]
+        paragraphs += [t.note(check.message) for check in summary.checks if check.code == "test-outside-interval"]
         for new in summary.new_values:
             figures = {"ap": decimal(new.ap), "range": span(new.interval, t, False), "rate": percent(new.base_rate)}
-            sentences.append(t("new_values", column=new.column, share=percent(new.share), **figures))
-    return sentences + (list(_of_budget(summary.budget, t)) if summary.budget else [])
+            paragraphs.append(t("new_values", column=new.column, share=percent(new.share), **figures))
+    return paragraphs + ([t.join(_of_budget(summary.budget, t))] if summary.budget else [])
 
 
 def _of_budget(budget: Budget, t: Wording) -> Iterator[str]:
@@ -64,6 +65,24 @@ def span(interval: Interval | None, t: Wording, shares: bool = True) -> str:
     return t("range", low=written(interval.low), high=written(interval.high)) if interval else MISSING
 
 
+def segmented_by(column: str, t: Wording) -> str:
+    """`time:week` in words."""
+    name, _, unit = column.rpartition(":")
+    return t(f"{unit}_of", column=name) if name and unit in ("day", "week", "month") else column
+
+
+def history_columns(summary: Training) -> list[str]:
+    """Those computed from earlier rows, which are too many to show one by one."""
+    return [name for name in summary.columns if name.startswith("past.") and summary.options.get("entities")]
+
+
+def _scope(summary: Evaluation) -> str:
+    """A split by time measures some period, and promises nothing of the next."""
+    if not (isinstance(summary, Training) and summary.time):
+        return "sure"
+    return "sure_pooled" if any(note.code == "stretches-pooled" for note in summary.notes) else "sure_latest"
+
+
 def _of_two(summary: Evaluation, t: Wording) -> Iterator[str]:
     metrics, intervals, label = summary.metrics, summary.intervals, summary.rare[0]
     k = list(summary.classes).index(label)
@@ -83,13 +102,13 @@ def _of_two(summary: Evaluation, t: Wording) -> Iterator[str]:
             alarms=whole(false_alarms),
             precision=percent(metrics.precision),
         )
-        yield t("sure", recall=span(intervals.recall, t), precision=span(intervals.precision, t))
+        yield t(_scope(summary), recall=span(intervals.recall, t), precision=span(intervals.precision, t))
     if metrics.ap is not None:
         yield t("beside_chance", ap=decimal(metrics.ap), chance=f"{rare / (rare + metrics.per_class[1 - k].rows):.3g}")
 
 
 def _of_many(summary: Evaluation, t: Wording) -> Iterator[str]:
-    metrics, totals = summary.metrics, [one.rows for one in summary.metrics.per_class]
+    metrics, totals = summary.metrics, [figures.rows for figures in summary.metrics.per_class]
     if metrics.coverage is not None and metrics.coverage < 1 - 1e-9:
         yield t("abstains", coverage=percent(metrics.coverage))
     yield t(
@@ -99,7 +118,7 @@ def _of_many(summary: Evaluation, t: Wording) -> Iterator[str]:
         errors=whole(metrics.errors),
         chance=percent(max(totals) / sum(totals)),
     )
-    recalls = [(one.recall, k) for k, one in enumerate(metrics.per_class) if one.recall is not None]
+    recalls = [(figures.recall, k) for k, figures in enumerate(metrics.per_class) if figures.recall is not None]
     recall, k = min(recalls)
     alarms = sum(row[k] for row in metrics.confusion) - metrics.confusion[k][k]
     yield t("hardest", label=list(summary.classes)[k], recall=percent(recall), alarms=whole(alarms))

@@ -19,7 +19,7 @@ class Axis:
 
     @classmethod
     def covering(cls, values: Sequence[float | None], scale: str, vertical: bool) -> "Axis":
-        """`scale` is "linear", "whole" for counts, "share" for 0 to 100%, or "log" for small shares."""
+        """`scale` is "linear", "whole" for counts, "share" for 0 to 100%, or "rate" or "log" for small shares."""
         known = [value for value in values if _plottable(value, scale == "log") and value is not None] or [1.0]
         start, end = (BOTTOM, TOP) if vertical else (LEFT, RIGHT)
         if scale == "log":
@@ -28,12 +28,14 @@ class Axis:
             return cls(low, 0, start, end, True, [(10.0**n, f"{10.0**n:.{max(0, -n - 2)}%}") for n in powers])
         if scale == "share":
             return cls(0, 1, start, end, False, [(n / 4, f"{n / 4:.0%}") for n in range(5)])
+        known += [0.0] * (scale == "rate")
         rough = (max(known) - min(known) or abs(known[0]) or 1) / 5
         sizes = (size * 10.0 ** floor(log10(rough)) for size in (1, 2, 5, 10))
         step = max(next(size for size in sizes if size >= rough), scale == "whole")
         first = floor(min(known) / step)
         ticks = [n * step for n in range(first, max(first + 1, ceil(max(known) / step)) + 1)]
-        return cls(ticks[0], ticks[-1], start, end, False, [(tick, f"{tick:,.6g}") for tick in ticks])
+        labels = [f"{100 * tick:.6g}%" if scale == "rate" else f"{tick:,.6g}" for tick in ticks]
+        return cls(ticks[0], ticks[-1], start, end, False, list(zip(ticks, labels, strict=True)))
 
     def at(self, value: float) -> float:
         share = ((log10(value) if self.log else value) - self.low) / (self.high - self.low)

@@ -1,16 +1,18 @@
 """The summary in a terminal."""
 
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from dataclasses import dataclass
+from itertools import groupby, zip_longest
 
 from rich import box
-from rich.console import Group, RenderableType
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from rarefind.metrics.scores import Metrics
 from rarefind.report.formats import decimal, percent, visible, whole
-from rarefind.report.opening import opening, span, verdict
+from rarefind.report.opening import history_columns, opening, segmented_by, span, verdict
 from rarefind.report.wording import Wording
 from rarefind.results.check import Check
 from rarefind.results.evaluation import Evaluation, ModelComparison
@@ -19,6 +21,7 @@ from rarefind.results.training import Training
 MOST_CLASSES = 12
 MOST_NAMES = 12
 MOST_IMPORTANT = 5
+GAP = 3  # between columns
 ENGLISH = Wording("results")
 FIGURES = {
     "ap": "average precision",
@@ -40,13 +43,38 @@ def figure(value: float | None) -> str:
     return decimal(value, 4)
 
 
-def grid(header: Iterable[object], rows: Iterable[Iterable[object]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for place, name in enumerate(header):
-        table.add_column(plain(name), justify="right" if place else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*map(plain, row))
-    return table
+def grid(header: Iterable[object], rows: Iterable[Iterable[object]]) -> RenderableType:
+    cells = zip_longest(header, *rows, fillvalue="")
+    return _Grid([list(map(plain, column)) for column in cells])
+
+
+@dataclass(frozen=True)
+class _Grid:
+    """A table that wraps its headings to fit, and then goes on below, so that no figure is ever cut in two."""
+
+    columns: list[list[Text]]  # each starts with its heading
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
+        widths = [max(cell.cell_len for cell in column) for column in self.columns]
+        if sum(widths) + GAP * (len(widths) - 1) > options.max_width:
+            widths = [
+                min(options.max_width * 2 // 5, max(map(cell_len, ["", *heading.plain.split(), *map(str, cells)])))
+                for heading, *cells in self.columns
+            ]
+        blocks = [[0]]
+        for place in range(1, len(widths)):
+            if len(blocks[-1]) > 1 and sum(widths[k] + GAP for k in blocks[-1]) + widths[place] > options.max_width:
+                blocks.append([0])
+            blocks[-1].append(place)
+        for block in blocks:
+            table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+            for k in block:
+                table.add_column(
+                    self.columns[k][0], justify="right" if k else "left", overflow="fold", max_width=max(1, widths[k])
+                )
+            for row in zip(*(self.columns[k][1:] for k in block), strict=True):
+                table.add_row(*row)
+            yield table if block is blocks[0] else Group("", table)
 
 
 def render_training(summary: Training) -> RenderableType:
@@ -59,7 +87,8 @@ def render_training(summary: Training) -> RenderableType:
 
 
 def render_evaluation(summary: Evaluation) -> RenderableType:
-    return Group(_heading(summary), *_results(summary))
+    test = ["", render_evaluation(summary.test)] if isinstance(summary, Training) and summary.test else []
+    return Group(_heading(summary), *_results(summary), *test)
 
 
 def render_model_comparison(summary: ModelComparison) -> RenderableType:
@@ -67,14 +96,19 @@ def render_model_comparison(summary: ModelComparison) -> RenderableType:
         parts = [render_evaluation(summary)]
     else:
         parts = [_heading(summary)]
-        for name, one in ({summary.model: summary} | summary.others).items():
-            parts += ["", plain(name, "bold"), plain(" ".join(opening(one, ENGLISH))), *findings(one.checks)]
+        for name, evaluation in ({summary.model: summary} | summary.others).items():
+            parts += [
+                "",
+                plain(name, "bold"),
+                *map(plain, opening(evaluation, ENGLISH)),
+                *findings(evaluation.checks),
+            ]
         parts += findings([], summary.notes)
     if summary.contenders:
         rows = [
-            [one.name, figure(one.ap), span(one.interval, ENGLISH, False), whole(one.alerts)]
-            + [figure(one.precision), figure(one.recall)]
-            for one in summary.contenders
+            [contender.name, figure(contender.ap), span(contender.interval, ENGLISH, False), whole(contender.alerts)]
+            + [figure(contender.precision), figure(contender.recall)]
+            for contender in summary.contenders
         ]
         parts += ["", grid(["", FIGURES["ap"], "95% interval", "alerts", "precision", "recall"], rows), ""]
         parts += [plain(verdict(difference, ENGLISH), "bold") for difference in summary.differences]
@@ -82,10 +116,10 @@ def render_model_comparison(summary: ModelComparison) -> RenderableType:
         parts.append(plain(ENGLISH("requirement_met" if summary.requirement_met else "requirement_missed"), "bold"))
     keys = ("ap", "precision", "recall") if len(summary.classes) == 2 else ("ap", "accuracy", "f1")
     rates = {
-        "alert_rate": "alerts",
-        "false_positive_rate": "false positives",
-        "predicted_rate": "predicted",
-        "observed_rate": "base rate",
+        "alert_rate": "alert rate",
+        "false_positive_rate": "false-positive rate",
+        "observed_rate": "observed rate",
+        "predicted_rate": "predicted rate",
     }
     for column, segments in groupby(summary.segments, lambda segment: segment.column):
         rows = [
@@ -93,12 +127,18 @@ def render_model_comparison(summary: ModelComparison) -> RenderableType:
             + [segment.model] * bool(summary.others)
             + [
                 whole(segment.rows),
-                *(percent(segment.figures[key]) for key in rates),
                 *(decimal(segment.figures[key]) for key in keys),
+                *(percent(segment.figures[key]) for key in rates),
             ]
             for segment in segments
         ]
-        header = [column, *["model"] * bool(summary.others), "rows", *rates.values(), *map(FIGURES.get, keys)]
+        header = [
+            segmented_by(column, ENGLISH),
+            *["model"] * bool(summary.others),
+            "rows",
+            *map(FIGURES.get, keys),
+            *rates.values(),
+        ]
         parts += ["", grid(header, rows)]
     return Group(*parts)
 
@@ -122,30 +162,36 @@ def _heading(summary: Evaluation) -> Text:
 
 def _columns(summary: Training) -> Iterator[Text]:
     groups: dict[str, list[str]] = {}
+    computed = history_columns(summary)
     for name, kind in summary.columns.items():
+        if name in computed:
+            continue
         reason = summary.reasons.get(name)
         groups.setdefault(f"{kind} ({reason})" if reason else kind, []).append(name)
     for kind, names in sorted(groups.items(), key=lambda group: group[0].startswith("ignored")):
         more = f" and {len(names) - MOST_NAMES} more" if len(names) > MOST_NAMES else ""
         yield plain(f"  {kind}: {', '.join(names[:MOST_NAMES])}{more}")
+    if computed:
+        yield plain(f"  past.*: {ENGLISH('history_columns', count=len(computed))}")
 
 
 def _results(summary: Evaluation, exercise: Metrics | None = None) -> Iterator[RenderableType]:
     metrics, labels = summary.metrics, list(summary.classes)
-    yield plain(" ".join(opening(summary, ENGLISH)))
+    yield from map(plain, opening(summary, ENGLISH))
     if isinstance(summary.threshold, dict):
         yield plain(
-            f"Decisions follow a per-class rule (goal: {summary.goal}). Precision, recall and F1 are macro means."
+            f"Decisions follow a per-class rule (goal: {summary.goal}). Precision, recall and F1 are macro means. "
+            + ENGLISH("mean_ap_help", label=next(label for label in labels if label not in summary.rare))
         )
     else:
         yield plain(f"Flags {summary.rare[0]} from a probability of {summary.threshold:.4g} (goal: {summary.goal}).")
     shown = {"result": metrics} | ({"as in the exercise": exercise} if exercise else {})
-    rows = [[name, *(figure(getattr(one, key)) for one in shown.values())] for key, name in FIGURES.items()]
+    rows = [[name, *(figure(getattr(result, key)) for result in shown.values())] for key, name in FIGURES.items()]
     for row, key in zip(rows, FIGURES, strict=True):
         row.append(span(interval, ENGLISH, False) if (interval := getattr(summary.intervals, key, None)) else "")
-    rows.append(["errors", *(f"{one.errors:,.0f}" for one in shown.values())])
+    rows.append(["errors", *(f"{result.errors:,.0f}" for result in shown.values())])
     if metrics.coverage is not None and metrics.coverage < 1 - 1e-9:
-        rows.append(["rows decided", *(figure(one.coverage) for one in shown.values())])
+        rows.append(["rows decided", *(figure(result.coverage) for result in shown.values())])
     yield from ("", grid(["", *shown, "95% interval of the result" if exercise else "95% interval"], rows), "")
     if len(labels) <= MOST_CLASSES:
         counts = [
@@ -155,7 +201,8 @@ def _results(summary: Evaluation, exercise: Metrics | None = None) -> Iterator[R
     else:
         weakest = sorted(zip(labels, metrics.per_class, strict=True), key=lambda pair: pair[1].f1 or 0)[:MOST_CLASSES]
         figures = [
-            [label, f"{one.rows:,.0f}", *map(figure, (one.precision, one.recall, one.f1))] for label, one in weakest
+            [label, f"{result.rows:,.0f}", *map(figure, (result.precision, result.recall, result.f1))]
+            for label, result in weakest
         ]
         yield grid(["weakest classes", "rows", "precision", "recall", "F1"], figures)
     if summary.notes or summary.checks:

@@ -4,6 +4,7 @@ A strings file is TOML. Each key has one text per language, with named gaps: `ti
 """
 
 import tomllib
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,9 @@ class Wording:
 
     def __call__(self, key: str, /, **gaps: object) -> str:
         return self._strings[key][self._lang].format(**gaps)
+
+    def join(self, sentences: Iterable[str]) -> str:
+        return ("" if self._lang == "ja" else " ").join(filter(None, sentences))
 
     def note(self, note: str) -> str:
         """A note in this language. Any other text is the user's, and stays as it is."""

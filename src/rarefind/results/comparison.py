@@ -25,12 +25,24 @@ class SeedRun:
     seconds: float  # from rows in memory to a calibrated model, apart from compiling
     compile_seconds: float
     best_epoch: int
+    steps: int  # of the optimiser, over all epochs
+    overfitting: str
+    beats_guessing: bool
     history: list[dict[str, float | None]]
 
 
 @dataclass(frozen=True)
+class LastEpoch:
+    """A recipe's held-out loss where its training ended, before calibration, beside the first recipe's."""
+
+    loss: float
+    first_loss: float
+    lower_in: int  # of the seeds
+
+
+@dataclass(frozen=True)
 class Entry:
-    """One recipe. Its figures are means of its `runs`."""
+    """One recipe. Its figures are means of its `runs`, at their kept epochs unless they say otherwise."""
 
     name: str
     method: Note
@@ -39,6 +51,9 @@ class Entry:
     exercise: Figures | None
     seconds: float
     difference: Difference | None  # from the first recipe
+    last_epoch: LastEpoch | None  # None where the two losses are on different scales
+    overfitting: str  # the commonest verdict among the seeds
+    beats_guessing: bool  # in most seeds
     precisions: list[float] | None  # at each of RECALLS
     runs: list[SeedRun]
 

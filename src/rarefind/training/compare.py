@@ -3,25 +3,26 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
-from importlib import import_module
 from itertools import islice
 from pathlib import PurePath
+from statistics import mode
 
 import numpy as np
 
+from rarefind.checks.figures import no_better_than_base_rate, overfitting
 from rarefind.decide.rule import Rule
 from rarefind.errors import RarefindError
 from rarefind.evaluation.comparison import paired, with_interval
 from rarefind.io.table import Table
 from rarefind.metrics.curves import curve
-from rarefind.metrics.intervals import Interval
-from rarefind.metrics.scores import Metrics, Scored, compute_metrics, mean
+from rarefind.metrics.intervals import Interval, intervals_of
+from rarefind.metrics.scores import Metrics, Outcomes, Scored, compute_metrics, mean
 from rarefind.notes import Note
 from rarefind.parallel import mapper, one_blas_thread
 from rarefind.progress import listening, progress
 from rarefind.recipe import Recipe
 from rarefind.results.check import Check
-from rarefind.results.comparison import FIGURES, RECALLS, Comparison, Entry, Figures, SeedRun
+from rarefind.results.comparison import FIGURES, RECALLS, Comparison, Entry, Figures, LastEpoch, SeedRun
 from rarefind.results.evaluation import Difference
 from rarefind.training.dataset import Dataset
 from rarefind.training.fit import fit
@@ -29,18 +30,22 @@ from rarefind.training.job import Job
 from rarefind.training.prepare import prepare
 from rarefind.training.validation import plan_validation
 
+FEWEST_STEPS = 100
+
 
 @dataclass(frozen=True)
 class Outcome:
     """What comes back from wherever a recipe was trained."""
 
-    judged: np.ndarray  # the rows' positions in the file
+    positions: np.ndarray  # of the held-out rows in the file
     scored: Scored
     rule: Rule
     exercise: Metrics | None
     method: Note
     history: list[dict[str, float | None]]
     best_epoch: int
+    steps: int
+    overfitting: str
     seconds: float
     compile_seconds: float
     shortfall: Note | None
@@ -72,11 +77,11 @@ def compare(table: Table, job: Job, recipes: Mapping[str, Recipe], seeds: int = 
     sampled = len(data.rows) < data.census.rows.sum()
 
     def work() -> Iterator[tuple[str, Dataset, Job]]:
-        for its in jobs:
+        for seeded in jobs:
             # The seed picks the sample. Where there is none, the rows need not be read again.
-            rows = prepare(table, its)[0] if sampled and its is not jobs[0] else data
+            rows = prepare(table, seeded)[0] if sampled and seeded is not jobs[0] else data
             for name, recipe in recipes.items():
-                yield name, rows, replace(its, recipe=recipe.with_settings(shared))
+                yield name, rows, replace(seeded, recipe=recipe.with_settings(shared))
 
     def outcomes() -> Iterator[Outcome]:
         progress("Training", 0, seeds * len(recipes))
@@ -86,10 +91,11 @@ def compare(table: Table, job: Job, recipes: Mapping[str, Recipe], seeds: int = 
 
     stream = outcomes()
     rounds = [
-        _evaluate_seed(its.seed, dict(zip(recipes, islice(stream, len(recipes)), strict=True)), data.rare)
-        for its in jobs
+        _evaluate_seed(seeded.seed, dict(zip(recipes, islice(stream, len(recipes)), strict=True)), data.rare)
+        for seeded in jobs
     ]
     names = [str(label) for label in data.labels.values]
+    entries = [_entry(name, recipes, rounds) for name in recipes]
     return Comparison(
         data=PurePath(data.name).name,
         target=job.task.target,
@@ -98,12 +104,26 @@ def compare(table: Table, job: Job, recipes: Mapping[str, Recipe], seeds: int = 
         rare=[names[k] for k in data.rare],
         columns={column.name: column.kind for column in data.columns},
         goal=str(job.task.goal),
-        seeds=[its.seed for its in jobs],
+        seeds=[seeded.seed for seeded in jobs],
         judged_rows=rounds[0].rows,
-        recipes=[_entry(name, rounds) for name in recipes],
-        checks=[*leaks, *rounds[0].checks],
+        recipes=entries,
+        checks=[*leaks, *_undertrained(entries, recipes), *rounds[0].checks],
         notes=[*data.notes, *_caveats(list(recipes.values()), jobs, int(data.census.rows.max()))],
     )
+
+
+def _undertrained(entries: list[Entry], recipes: Mapping[str, Recipe]) -> Iterator[Check]:
+    """Recipes whose place in the ranking says little about them."""
+    if guessing := [entry.name for entry in entries if not entry.beats_guessing]:
+        yield Check("no-better-than-base-rate", None, Note("recipes-guess", names=", ".join(guessing)))
+    # A recipe that stopped early had no use for more steps.
+    short = [
+        f"{entry.name} ({entry.runs[0].steps})"
+        for entry in entries
+        if any(run.steps < FEWEST_STEPS and len(run.history) == recipes[entry.name].epochs for run in entry.runs)
+    ]
+    if short:
+        yield Check("few-steps", None, Note("few-steps", names=", ".join(short), fewest=FEWEST_STEPS))
 
 
 def _caveats(recipes: list[Recipe], jobs: list[Job], largest_class: int) -> Iterator[Note]:
@@ -119,22 +139,26 @@ def _caveats(recipes: list[Recipe], jobs: list[Job], largest_class: int) -> Iter
 def run_recipe(work: tuple[str, Dataset, Job]) -> Outcome:
     """Its argument and its result can be pickled, so it can run on another machine."""
     from rarefind.engine.clock import timed
+    from rarefind.engine.ensemble import _epoch_shape
 
     name, data, job = work
-    import_module("rarefind.engine.ensemble")  # Before the clock starts.
     try:
         with one_blas_thread(), listening(None):  # One thread, to round as a cluster's workers do.
             fitted, seconds, compiling = timed(lambda: fit(data, plan_validation(data, job), job))
     except RarefindError as error:
         raise RarefindError(f"In {name}: {error}") from None
+    rows = int(fitted.validation.split.train[0].sum())
+    batch_size, steps = _epoch_shape(job.recipe, rows, any(column.kind == "text" for column in data.columns))
     return Outcome(
-        judged=data.rows.position[fitted.judged],
+        positions=data.rows.position[fitted.judged],
         scored=fitted.scored,
         rule=fitted.decision.rule,
         exercise=fitted.exercise,
         method=fitted.validation.split.method,
         history=fitted.history,
         best_epoch=fitted.best_epoch,
+        steps=len(fitted.history) * (-(-rows // batch_size) if job.recipe.steps_per_epoch == "all" else steps),
+        overfitting=overfitting(fitted.history, fitted.best_epoch, job.recipe.epochs),
         seconds=seconds,
         compile_seconds=compiling,
         shortfall=fitted.shortfall,
@@ -143,24 +167,31 @@ def run_recipe(work: tuple[str, Dataset, Job]) -> Outcome:
 
 def _evaluate_seed(seed: int, outcomes: dict[str, Outcome], rare: list[int]) -> _Round:
     # One seed deals the rows in one order for every split, so a hold-out is the same rows as the first folds.
-    common = reduce(lambda rows, more: rows[np.isin(rows, more)], (one.judged for one in outcomes.values()))
+    common = reduce(lambda rows, more: rows[np.isin(rows, more)], (outcome.positions for outcome in outcomes.values()))
     if not len(common):
         raise RarefindError(
             "No row was held out from every recipe, so they cannot be compared. There are too few rows."
         )
-    scores = {name: one.scored.take(np.isin(one.judged, common)) for name, one in outcomes.items()}
+    scores = {name: outcome.scored.take(np.isin(outcome.positions, common)) for name, outcome in outcomes.items()}
     first, *others = outcomes
 
     def run(outcome: Outcome, scored: Scored) -> SeedRun:
-        same_rows = len(outcome.judged) == len(common)
+        same_rows = len(outcome.positions) == len(common)
+        totals = Outcomes.of(scored, outcome.rule(scored.probabilities))
+        tuned = compute_metrics(scored, totals, rare)
+        intervals = intervals_of(tuned, scored, totals, rare, out_of_fold=True)
+        class_rows = np.bincount(scored.y, np.maximum(scored.count, 1), len(tuned.per_class))
         return SeedRun(
             seed=seed,
             argmax=_figures(compute_metrics(scored, scored.probabilities.argmax(1), rare)),
-            tuned=_figures(compute_metrics(scored, outcome.rule(scored.probabilities), rare)),
+            tuned=_figures(tuned),
             exercise=_figures(outcome.exercise) if outcome.exercise and same_rows else None,
             seconds=outcome.seconds,
             compile_seconds=outcome.compile_seconds,
             best_epoch=outcome.best_epoch,
+            steps=outcome.steps,
+            overfitting=outcome.overfitting,
+            beats_guessing=not no_better_than_base_rate(tuned, intervals, class_rows, rare),
             history=outcome.history,
         )
 
@@ -170,11 +201,11 @@ def _evaluate_seed(seed: int, outcomes: dict[str, Outcome], rare: list[int]) -> 
         differences={name: paired(name, first, scores, rare) for name in others},
         rows=len(common),
         rare_rows=common[np.isin(scores[first].y, rare)],
-        methods={name: one.method for name, one in outcomes.items()},
+        methods={name: outcome.method for name, outcome in outcomes.items()},
         checks=[
-            Check("goal-not-met", None, Note("in-part", part=name, note=one.shortfall))
-            for name, one in outcomes.items()
-            if one.shortfall
+            Check("goal-not-met", None, Note("in-part", part=name, note=outcome.shortfall))
+            for name, outcome in outcomes.items()
+            if outcome.shortfall
         ],
     )
 
@@ -186,17 +217,22 @@ def _figures(metrics: Metrics) -> Figures:
 def _precisions(scored: Scored, rare: list[int]) -> np.ndarray | None:
     """At each of RECALLS, as a mean over the rare classes."""
     curves = [curve(scored.y == k, scored.probabilities[:, k], scored.weight) for k in rare]
-    each = [one.precision[np.searchsorted(one.recall, np.array(RECALLS) - 1e-9)] for one in curves if one.defined]
+    each = [
+        ranked.precision[np.searchsorted(ranked.recall, np.array(RECALLS) - 1e-9)]
+        for ranked in curves
+        if ranked.defined
+    ]
     return np.mean(each, axis=0) if each else None
 
 
-def _entry(name: str, rounds: list[_Round]) -> Entry:
+def _entry(name: str, recipes: Mapping[str, Recipe], rounds: list[_Round]) -> Entry:
     def averaged(each: list[Figures]) -> Figures:
-        return {figure: mean(one[figure] for one in each) for figure in FIGURES}
+        return {figure: mean(figures[figure] for figures in each) for figure in FIGURES}
 
-    runs = [one.runs[name] for one in rounds]
+    first = next(iter(recipes))
+    runs, first_runs = ([seed.runs[key] for seed in rounds] for key in (name, first))
     exercises = [run.exercise for run in runs if run.exercise]
-    precisions = [known for one in rounds if (known := one.precisions[name]) is not None]
+    precisions = [known for seed in rounds if (known := seed.precisions[name]) is not None]
     return Entry(
         name=name,
         method=rounds[0].methods[name],
@@ -205,11 +241,29 @@ def _entry(name: str, rounds: list[_Round]) -> Entry:
         exercise=averaged(exercises) if exercises else None,
         seconds=float(np.mean([run.seconds for run in runs])),
         difference=over_seeds(
-            [gain for one in rounds if (gain := one.differences.get(name))], [one.rare_rows for one in rounds]
+            [gain for seed in rounds if (gain := seed.differences.get(name))], [seed.rare_rows for seed in rounds]
         ),
+        last_epoch=None if name == first else _last_epoch(runs, first_runs, recipes[name], recipes[first]),
+        overfitting=mode(run.overfitting for run in runs),
+        beats_guessing=2 * sum(run.beats_guessing for run in runs) > len(runs),
         precisions=np.mean(precisions, axis=0).round(4).tolist() if precisions else None,
         runs=runs,
     )
+
+
+def _last_epoch(runs: list[SeedRun], first_runs: list[SeedRun], recipe: Recipe, first: Recipe) -> LastEpoch | None:
+    """Plain log loss is comparable between any two recipes, and validation loss only under one loss and class mix."""
+    both = [*runs, *first_runs]
+    if all(run.exercise for run in both):
+        losses = [run.exercise["log_loss"] for run in both if run.exercise]
+    elif (recipe.loss, recipe.sampling, recipe.split) == (first.loss, first.sampling, first.split):
+        losses = [run.history[-1].get("val_loss") for run in both]
+    else:
+        return None
+    if None in losses:
+        return None
+    own, firsts = np.array(losses).reshape(2, -1)
+    return LastEpoch(float(own.mean()), float(firsts.mean()), int((own < firsts).sum()))
 
 
 def over_seeds(differences: list[Difference], rare_rows: list[np.ndarray]) -> Difference | None:
@@ -218,9 +272,11 @@ def over_seeds(differences: list[Difference], rare_rows: list[np.ndarray]) -> Di
         return differences[0] if differences else None
     from scipy.special import stdtrit
 
-    gains = np.array([one.ap for one in differences])
-    margins = np.array([(one.ap - one.interval.low, one.interval.high - one.ap) for one in differences]).mean(0)
-    # More seeds narrow the rows' margin only as far as they judge other rows.
+    gains = np.array([found.ap for found in differences])
+    margins = np.array([(found.ap - found.interval.low, found.interval.high - found.ap) for found in differences]).mean(
+        0
+    )
+    # More seeds narrow the rows' margin only as far as they hold out other rows.
     overlap = np.mean([len(rows) for rows in rare_rows]) / len(np.unique(np.concatenate(rare_rows)))
     training = stdtrit(len(gains) - 1, 0.975) ** 2 * gains.var(ddof=1) / len(gains)
     gain, (below, above) = float(gains.mean()), np.sqrt(overlap * margins**2 + training).tolist()

@@ -21,7 +21,7 @@ def variants(
         changes = dict(zip(varied, values, strict=True))
         words = [PurePath(str(source)).name] if len(sources) > 1 or not changes else []
         name = " ".join(words + [f"{key}={_spelled(value)}" for key, value in changes.items()])
-        free = next(one for n in count(1) if (one := name if n == 1 else f"{name} ({n})") not in recipes)
+        free = next(numbered for n in count(1) if (numbered := name if n == 1 else f"{name} ({n})") not in recipes)
         recipes[free] = load_recipe(source, effort).with_settings({**settings, **changes})
     return recipes
 
@@ -39,7 +39,7 @@ def _parse_sweep(sweep: str) -> tuple[str, list[Any]]:
         raise RarefindError(f"Write --vary as KEY=A,B, such as dropout=0,0.25,0.5, not {sweep!r}.")
     # As one TOML array, so that `layers=[8],[8,8]` is two values; failing that, some are bare words.
     values = parse_setting(f"{key}=[{text}]")[1]
-    return key, values if isinstance(values, list) else [parse_setting(f"{key}={one}")[1] for one in text.split(",")]
+    return key, values if isinstance(values, list) else [parse_setting(f"{key}={word}")[1] for word in text.split(",")]
 
 
 def _spelled(value: Any) -> str:

@@ -1,7 +1,9 @@
 (() => {
   const byId = (id) => document.getElementById(id);
-  const sweeps = JSON.parse(byId("sweeps").textContent);
-  const [slider, picker, dot] = ["slider", "class", "here"].map(byId);
+  const sweeps = JSON.parse(byId("sweeps").textContent).map(
+    ([thresholds, hits, false_alarms, caught_cost, chosen]) => ({ thresholds, hits, false_alarms, caught_cost, chosen }),
+  );
+  const [slider, picker, dot, line] = ["slider", "class", "here", "picked"].map(byId);
   const [left, right, bottom, top] = JSON.parse(dot.dataset.box);
   const whole = (value) => Math.round(value).toLocaleString("en-US");
   const price = (id) => Math.max(0, Number(byId(id).value) || 0);
@@ -9,7 +11,12 @@
   // Enough digits that a small share never reads as 0%, nor a score near 1 as 1.
   const zeros = (share) => Math.max(0, Math.floor(-Math.log10(Math.min(share, 1 - share) || 1)));
   const percent = (share) => (Number.isNaN(share) ? "n/a" : (100 * share).toFixed(Math.min(6, Math.max(1, zeros(share) - 1))) + "%");
-  const probability = (value) => (value ? String(Number(value.toFixed(Math.min(100, 4 + zeros(value))))) : "1e-300");
+  const probability = (value) => String(Number(value.toFixed(Math.min(100, 4 + zeros(value)))));
+
+  function place(sweep, at) {
+    const hits = sweep.hits[at], alerts = hits + sweep.false_alarms[at];
+    return [left + ((right - left) * hits) / sweep.hits.at(-1), bottom + (top - bottom) * (alerts ? hits / alerts : 1)];
+  }
 
   function show() {
     const sweep = sweeps[picker.selectedIndex];
@@ -29,17 +36,21 @@
     fill("recall", percent(hits / rare), whole(rare - hits));
     fill("cost", whole(missed + alarms * price("alarm")), whole(missed));
     const threshold = probability(sweep.thresholds[at]);
-    byId("value").textContent = sweep.thresholds[at] ? threshold : "0";
-    if (byId("command")) byId("command").textContent = threshold;
+    byId("value").textContent = threshold;
+    // With every digit, or it would flag other rows than those counted. A goal cannot be 0.
+    if (byId("goal")) byId("goal").textContent = sweep.thresholds[at] || 1e-300;
     slider.setAttribute("aria-valuetext", threshold);
-    dot.setAttribute("cx", left + ((right - left) * hits) / rare);
-    dot.setAttribute("cy", bottom + (top - bottom) * (hits + alarms ? hits / (hits + alarms) : 1));
+    const [x, y] = place(sweep, at);
+    dot.setAttribute("cx", x);
+    dot.setAttribute("cy", y);
   }
 
   function reset() {
     const sweep = sweeps[picker.selectedIndex];
     slider.max = sweep.hits.length - 1;
     slider.value = slider.max - sweep.chosen;
+    const isDrawn = picker.selectedIndex < line.dataset.drawn;
+    line.setAttribute("points", isDrawn ? "" : sweep.hits.map((_, at) => place(sweep, at)).slice(1).join(" "));
     show();
   }
 
