@@ -14,7 +14,7 @@ from polars.testing import assert_frame_equal
 
 from rarefind.columns.column import Column
 from rarefind.errors import RarefindError
-from rarefind.history import batch, spill
+from rarefind.history import batch, spill, timeline
 from rarefind.history.ids import row_id, row_ids
 from rarefind.history.join import with_history
 from rarefind.io.open import open_table, table_of
@@ -148,6 +148,7 @@ def test_partitions_spilled_to_disk_and_other_machines_give_the_same(tmp_path, m
     monkeypatch.setattr(spill, "BYTES_IN_MEMORY", 100)
     monkeypatch.setattr(spill, "PARTITION_ROWS", 100)
     monkeypatch.setattr(batch, "PARTITION_ROWS", 30)
+    monkeypatch.setattr(timeline, "FEW_POINTS", 0)
     monkeypatch.setattr(batch, "BLOCK_ROWS", 70)
     table = with_history(plan, open_table(tmp_path), None, cold=True)
 

@@ -25,8 +25,7 @@ from rarefind.history.timeline import GrowingTimeline, Past, Timeline, points_of
 from rarefind.io.table import Table
 from rarefind.notes import Note
 
-BUSY_ROWS = 100
-READ_AT_START_ROWS = 1_000
+BUSY_ROWS = 250
 # The store's idea of now is the median time of so many of its newest rows, which a few wrong dates cannot move.
 RECENT_ROWS = 1_001
 Key = tuple[str, ...]
@@ -143,7 +142,7 @@ class LiveHistory:
         self._busy.clear()
         for by in self._groups:
             fields = ", ".join(self._keys[name] for name in by)
-            busy = f"SELECT {fields} FROM events GROUP BY {fields} HAVING count(*) >= {READ_AT_START_ROWS}"
+            busy = f"SELECT {fields} FROM events GROUP BY {fields} HAVING count(*) >= {BUSY_ROWS}"
             for key in self._db.execute(busy).fetchall() if by else [()]:
                 self._timelines(by, key)
 
@@ -191,12 +190,13 @@ class LiveHistory:
 
     def _count(self, row: Batch, sign: int, only_labels: bool) -> None:
         """Add a row to the timelines that are in memory, or take it from them."""
-        events = with_known_labels(self._plan, row)
         for by in self._groups:
             for stream, timeline in self._busy.get((by, tuple(row[name][0] for name in by)), {}).items():
-                if only_labels and not stream.of_labels:
+                if row[CODE][0] < 0 if stream.of_labels else only_labels:
                     continue
-                stamps, series = entries(self._plan, stream, events)
+                stamps, series = entries(
+                    self._plan, stream, with_known_labels(self._plan, row) if stream.of_labels else row
+                )
                 if stamps[0] >= self.pruned:
                     point, values = complex(0, stamps[0]), sign * np.concatenate(list(series.values()), dtype=np.int64)
                     timeline.add(point, values, self.pruned)

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+FEW_POINTS = 500
+
 
 def points_of(keys: np.ndarray | float, times: np.ndarray) -> np.ndarray:
     points = np.empty(len(times), complex)
@@ -17,6 +19,8 @@ def points_of(keys: np.ndarray | float, times: np.ndarray) -> np.ndarray:
 
 def order_of(points: np.ndarray) -> np.ndarray:
     """As `argsort`, in a third of the time: NumPy sorts plain numbers with vector instructions."""
+    if len(points) < FEW_POINTS:
+        return points.argsort(kind="stable")
     times = np.ascontiguousarray(points.imag)
     by_time = np.arange(len(times)) if (times[1:] >= times[:-1]).all() else np.argsort(times)
     keys = points.real[by_time]
@@ -39,8 +43,8 @@ class Timeline:
         self.totals: dict[str, np.ndarray] = {}
         for name, values in series.items():
             totals = np.zeros(len(points) + 1, np.int64)
-            np.cumsum(values[order], dtype=np.int64, out=totals[1:])
-            self.totals[name] = totals[edges]
+            totals[1:] = values[order]
+            self.totals[name] = np.add.accumulate(totals, out=totals)[edges]
 
 
 class Past:
@@ -79,7 +83,8 @@ class GrowingTimeline(Timeline):
 
     def __init__(self, points: np.ndarray, series: Mapping[str, np.ndarray]) -> None:
         super().__init__(points, series)
-        self._points, self._totals = self.points, np.array(list(self.totals.values()))
+        self._totals = np.array(list(self.totals.values()))
+        self._make_room(-np.inf)
 
     def add(self, point: complex, values: np.ndarray, forget_before: float) -> None:
         """A value for each series, in order. Negative ones take back what was added."""
