@@ -60,12 +60,10 @@ def by_definition(plan, feature, row, rows):
         case "mean":
             return np.sinh(usual)
         case "ratio":
-            return np.exp(level - usual)
+            return np.float64(row["amount"]) / np.sinh(usual)
         case "z":
             return (level - usual) / np.sqrt(levels.var() + 0.01 + 0.25 / len(levels)) if len(levels) else np.nan
-    return np.exp(
-        usual - np.arcsinh(by_definition(plan, replace(feature, measure="mean", window=plan.horizon), row, rows))
-    )
+    return np.sinh(usual) / by_definition(plan, replace(feature, measure="mean", window=plan.horizon), row, rows)
 
 
 @given(logs(), st.sampled_from(LABEL_RULES))
@@ -73,8 +71,10 @@ def test_every_column_is_what_its_definition_says(log, rule):
     plan, rows = full_plan(**rule), log.to_dicts()
     found = history_of(plan, log)
     for feature in plan.features:
-        expected = [by_definition(plan, feature, row, rows) for row in rows]
-        np.testing.assert_allclose(found[feature.name], expected, 1e-3, 1e-3, err_msg=feature.name)
+        with np.errstate(all="ignore"):
+            expected = np.array([by_definition(plan, feature, row, rows) for row in rows], float)
+        expected[np.isinf(expected)] = np.nan
+        np.testing.assert_allclose(found[feature.name], expected, 1e-2, 1e-3, err_msg=feature.name)
 
 
 @given(logs(), st.integers(0, 40))

@@ -30,6 +30,9 @@ class Values:
     def add(self, positions: np.ndarray, columns: dict[str, np.ndarray]) -> None:
         self._spill.scatter("block", Batch(columns | {POSITION: positions}), positions // BLOCK_ROWS)
 
+    def whole(self) -> np.ndarray:
+        return np.hstack(list(self.blocks()), dtype=np.float64)
+
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[np.ndarray]:
         """(columns, rows) arrays that cover these rows."""
         stop = self.rows if stop is None else stop

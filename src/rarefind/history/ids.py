@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from rarefind.columns.cells import NULL_MARKS, WHOLE_WITH_POINT, as_strings
+from rarefind.columns.cells import NULL_MARKS, WHOLE_WITH_POINT, as_strings, unnamed
 
 
 def row_id(value: object) -> str:
@@ -16,9 +16,10 @@ def row_id(value: object) -> str:
 
 
 def row_ids(cells: pl.Series) -> pl.Series:
+    cells = unnamed(cells)
     if cells.dtype.is_integer():
         return cells.cast(pl.String).fill_null("")
     if cells.dtype.is_float():
-        return pl.Series(cells.name, map(row_id, cells.to_list()), pl.String)
+        return pl.Series(map(row_id, cells.to_list()), dtype=pl.String)
     text = as_strings(cells).fill_null("").str.strip_chars().str.replace(f"^{WHOLE_WITH_POINT.pattern}$", "$1")
     return text.set(text.str.to_lowercase().is_in(list(NULL_MARKS)), "")

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from rarefind.columns.batch import Batch
+from rarefind.columns.cells import unnamed
 from rarefind.columns.column import Column
 from rarefind.columns.labels import UNSEEN
 from rarefind.history.events import CODE, read_events
@@ -53,7 +54,7 @@ class Log:
         for number, source in enumerate(self.sources):
             for events in read_events(plan, source.table, source.labels):
                 source.count(events[self._clock], events[CODE])
-                self._spill.add(number, Batch(events | {name: _hashed(events[name]) for name in plan.keys}))
+                self._spill.add(number, Batch(events | {name: _hashed(unnamed(events[name])) for name in plan.keys}))
         self.rows = sum(source.rows for source in self.sources)
         self._find_repeats(plan)
 
@@ -135,7 +136,12 @@ def _identities(table: Table, cells: list[Column], id: str | None) -> Iterator[B
     """The first of the cells is the time."""
     start = 0
     for typed, raw in table.typed(cells, [id] if id else []):
-        identity, has_id = typed.to_frame().hash_rows().to_numpy(), np.zeros(typed.height, bool)
+        identity, has_id = (
+            pl.DataFrame([pl.Series(str(place), values) for place, values in enumerate(typed.values())])
+            .hash_rows()
+            .to_numpy(),
+            np.zeros(typed.height, bool),
+        )
         if id:
             ids = row_ids(raw[id])
             has_id = (ids != "").to_numpy()

@@ -59,6 +59,7 @@ def measured(plan: HistoryPlan, features: Sequence[Feature], past: Past, rows: B
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         for place, feature in enumerate(features):
             values[place] = _measure(plan, feature, past, rows)
+    values[np.isinf(values)] = np.nan  # such as a multiple of nothing
     return values
 
 
@@ -105,9 +106,9 @@ def _of_amount(plan: HistoryPlan, feature: Feature, past: Past, rows: Batch) -> 
         case "mean":
             return np.sinh(usual) * plan.units[amount]
         case "ratio":
-            return np.exp(_level(plan, amount, rows) - usual)
+            return rows[amount] / plan.units[amount] / np.sinh(usual)
         case "trend":
-            return np.exp(usual - mean("sum", past.start(plan.horizon)))
+            return np.sinh(usual) / np.sinh(mean("sum", past.start(plan.horizon)))
     variance = mean("squares", start) / STEPS - usual**2
     # A few rows say little about the spread, so they count as widely spread.
     floor = LEAST_VARIANCE + 0.25 / past.total(f"n {amount}", start)

@@ -5,10 +5,10 @@ standing in for the date, or for the few cards that happened to be hit.
 """
 
 import heapq
-from collections.abc import Sequence
+from collections import defaultdict
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 BINS = 12
 FOLDS = 6
@@ -31,53 +31,52 @@ def binned(values: np.ndarray, sample: np.ndarray) -> np.ndarray:
     return bins
 
 
-def gains(
-    columns: Sequence[np.ndarray], groups: Sequence[np.ndarray], stretch: np.ndarray, y: np.ndarray, weight: np.ndarray
-) -> np.ndarray:
-    """What each binned column adds to the held-out log-likelihood, given those that were taken before it.
+class Booster:
+    """`y` is 1 for a rare row. `stretch` deals the rows into FOLDS stretches of time."""
 
-    `stretch`, and each column's `groups`, deal the rows into FOLDS folds. `y` is 1 for a rare row.
-    """
-    cells = [
-        ((bins.astype(np.intp) * FOLDS + stretch) * FOLDS + group).astype(np.uint16)
-        for bins, group in zip(columns, groups, strict=True)
-    ]
-    sizes = [(int(bins.max()) + 1) * FOLDS**2 for bins in columns]
-    rate = np.average(y, weights=weight)
-    score, total = np.full(len(y), np.log(rate / (1 - rate))), np.zeros(len(columns))
+    def __init__(self, y: np.ndarray, weight: np.ndarray, stretch: np.ndarray) -> None:
+        self._y, self._weight, self._stretch = y, weight, stretch
+        self._score = np.full(len(y), logit(np.average(y, weights=weight)))
+        self._cells: dict[str, np.ndarray] = {}
+        self.gains: dict[str, float] = defaultdict(float)  # what each column added to the held-out log-likelihood
 
-    def derivatives() -> tuple[np.ndarray, np.ndarray]:
-        chance = expit(score)
-        return weight * (y - chance), weight * chance * (1 - chance)
+    def offer(self, name: str, bins: np.ndarray, group: np.ndarray) -> None:
+        """`group` deals the rows into FOLDS folds of whole entities."""
+        self._cells[name] = ((bins.astype(int) * FOLDS + self._stretch) * FOLDS + group).astype(np.uint16)
 
-    def step(column: int) -> tuple[float, np.ndarray]:
-        places = cells[column].astype(np.intp)
-        pull, curve = (
-            np.bincount(places, each, sizes[column]).reshape(-1, FOLDS, FOLDS) for each in (residual, curvature)
-        )
-        change = SHRINKAGE * np.clip(_of_other_folds(pull) / (_of_other_folds(curve) + RIDGE), -4, 4)
-        return float((pull * change - curve * change**2 / 2).sum()), change.ravel()
+    def fit(self) -> None:
+        """Go on with all the columns offered so far, until none gains."""
+        # Lazy greedy search: gains mostly shrink, so an old one bounds the new. Now and then all are worked out afresh.
+        queue: list[tuple[float, str]] = []
+        for number in range(MOST_STEPS if self._cells else 0):
+            # Each stretch has its own base rate, or every column would be blamed for a drift in it.
+            pull, curve = (np.bincount(self._stretch, each) for each in self._derivatives())
+            self._score += np.clip(pull / (curve + RIDGE), -1, 1)[self._stretch]
+            derivatives = self._derivatives()
+            if number in (0, 8, 32):
+                queue = sorted((-np.inf, name) for name in self._cells)
+            while True:
+                name = heapq.heappop(queue)[1]
+                gain, change = _step(self._cells[name], *derivatives)
+                heapq.heappush(queue, (-gain, name))
+                if queue[0][1] == name:
+                    break
+            if gain < LEAST_GAIN:
+                return
+            self._score += change[self._cells[name]]
+            self.gains[name] += gain
 
-    # Lazy greedy search: gains mostly shrink, so an old one bounds the new. Now and then all are worked out afresh.
-    queue: list[tuple[float, int]] = []
-    for number in range(MOST_STEPS):
-        # Each stretch has its own base rate, or every column would be blamed for a drift in it.
-        residual, curvature = derivatives()
-        score += np.clip(np.bincount(stretch, residual) / (np.bincount(stretch, curvature) + RIDGE), -1, 1)[stretch]
-        residual, curvature = derivatives()
-        if number in (0, 8, 32):
-            queue = [(-np.inf, column) for column in range(len(columns))]
-        while True:
-            column = heapq.heappop(queue)[1]
-            gain, change = step(column)
-            heapq.heappush(queue, (-gain, column))
-            if queue[0][1] == column:
-                break
-        if gain < LEAST_GAIN:
-            break
-        score += change[cells[column]]
-        total[column] += gain
-    return total
+    def _derivatives(self) -> tuple[np.ndarray, np.ndarray]:
+        chance = expit(self._score)
+        return self._weight * (self._y - chance), self._weight * chance * (1 - chance)
+
+
+def _step(cells: np.ndarray, residual: np.ndarray, curvature: np.ndarray) -> tuple[float, np.ndarray]:
+    """The gain of a shrunken Newton step on one column, and the step for each cell."""
+    size, places = (int(cells.max()) // FOLDS**2 + 1) * FOLDS**2, cells.astype(np.intp)
+    pull, curve = (np.bincount(places, each, size).reshape(-1, FOLDS, FOLDS) for each in (residual, curvature))
+    change = SHRINKAGE * np.clip(_of_other_folds(pull) / (_of_other_folds(curve) + RIDGE), -4, 4)
+    return float((pull * change - curve * change**2 / 2).sum()), change.ravel()
 
 
 def _of_other_folds(sums: np.ndarray) -> np.ndarray:

@@ -6,12 +6,12 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from rarefind.arrays import balanced, draw, priority_sample
+from rarefind.arrays import draw
 from rarefind.columns.batch import Batch
-from rarefind.columns.cells import categories
+from rarefind.columns.cells import categories, floats, unnamed
 from rarefind.columns.column import Column
 from rarefind.columns.labels import BLANK
-from rarefind.durations import DAY, parse_duration
+from rarefind.durations import parse_duration
 from rarefind.errors import RarefindError, did_you_mean
 from rarefind.history.batch import compute
 from rarefind.history.candidates import candidates
@@ -19,25 +19,17 @@ from rarefind.history.events import check_earlier
 from rarefind.history.join import check_coverage
 from rarefind.history.log import Log
 from rarefind.history.plan import Feature, HistoryPlan
-from rarefind.history.selection import FOLDS, binned, gains
 from rarefind.history.spans import rounded_up, windows_for
-from rarefind.history.spill import joined
 from rarefind.io.table import Table
 from rarefind.notes import Note
 from rarefind.progress import progress
 from rarefind.sampling.event_time import time_column
-from rarefind.sampling.splits import stretches
 from rarefind.training.dataset import Dataset
+from rarefind.training.history_choice import best_features, held_out_gains, with_entity_inputs
 from rarefind.training.job import Job
 
-CHOOSING_ROWS = 24_000
-MOST_COLUMNS = 24
 MOST_AMOUNTS = 3
 MOST_CATEGORIES = 3
-MOST_INPUTS = 60
-COMMONEST_VALUES = 60
-LEAST_COLUMN_GAIN = 6
-MANY_VALUES = 200
 GAP_FACTOR = 3
 GAP_CELLS = 1 << 18
 
@@ -52,15 +44,13 @@ def add_history(data: Dataset, table: Table, job: Job) -> tuple[Dataset, History
     if job.history is not None:
         check_earlier(plan, job.history)
         check_coverage(plan, log, job.history.name)
-    gain = _gains(plan, log, data) if job.recipe.history.columns == "auto" else {}
-    chosen = _best(tried, gain) if job.recipe.history.columns == "auto" else _named(tried, job)
-    if chosen:
-        data = data.without(dict.fromkeys(_replaced_entities(plan, log, data, job, gain), Note("column-entity")))
-    plan = replace(plan, features=chosen)
-    values = _values(plan, log, data.rows.position)
-    plan = _described(plan, values, data)
+    chooses = job.recipe.history.columns == "auto"
+    gains = held_out_gains(plan, log, data) if chooses else {}
+    plan = replace(plan, features=best_features(tried, gains) if chooses else _named(tried, job))
+    values = compute(plan.narrowed(), log, data.rows.position).whole()
+    plan, data = _described(plan, values, data), with_entity_inputs(data, job.task, plan, gains)
     typed = Batch(data.typed | dict(zip(plan.names, values, strict=True)))
-    note = Note("history-columns", count=len(chosen), tried=len(tried), entities=", ".join(job.task.entities))
+    note = Note("history-columns", count=len(plan.features), tried=len(tried), entities=", ".join(job.task.entities))
     notes = [note] if plan.delay is not None or plan.label_time else [note, Note("history-no-labels")]
     return replace(data, columns=[*data.columns, *plan.columns], typed=typed).noting(*notes), plan
 
@@ -69,8 +59,8 @@ def repeating_ids(data: Dataset) -> list[str]:
     """The columns that look like ids, and whose values come back at later times. Those with most values are first."""
     found = {}
     for column in data.columns:
-        if column.name in data.rows.raw.columns and _could_name(column, data.rows.raw[column.name]):
-            rows = pl.DataFrame({"id": categories(data.rows.raw[column.name]), "time": data.time})
+        if column.name in data.rows.raw.columns and _could_name(column, cells := unnamed(data.rows.raw[column.name])):
+            rows = pl.DataFrame({"id": categories(cells), "time": data.time})
             times = rows.filter(pl.col("id") != "").group_by("id").agg(pl.col("time").n_unique())["time"].to_numpy()
             if len(times) >= 100 and times[times > 1].sum() > 0.3 * rows.height:
                 found[column.name] = len(times)
@@ -81,7 +71,8 @@ def _could_name(column: Column, cells: pl.Series) -> bool:
     if column.kind != "number":
         return column.kind == "category" or column.identifier
     # Amounts and counts crowd at their low end, and ids do not. A measurement crowds in the middle.
-    values = cells.cast(pl.Float64, strict=False).drop_nulls().to_numpy()
+    values = floats(cells)
+    values = values[~np.isnan(values)]
     if not len(values) or (values != np.floor(values)).any() or values.min() < 0:
         return False
     distinct, counts = np.unique_counts(values)
@@ -102,8 +93,12 @@ def _roles(data: Dataset, table: Table, job: Job) -> HistoryPlan:
             raise RarefindError(f"{name!r} is the {role}, so it cannot also be an entity.")
     cells = [c for c in data.columns if c.kind != "ignored" and c.name not in (clock.name, *task.entities)]
     ids = [c.name for c in data.columns if c.identifier and c.name not in task.entities]
-    unique = [name for name in ids if name in data.rows.raw.columns and data.rows.raw[name].is_unique().mean() > 0.99]  # type: ignore[operator]
-    kinds = [c.name for c in cells if c.kind == "category" and data.typed[c.name].n_unique() > 2]
+    unique = [
+        name
+        for name in ids
+        if name in data.rows.raw.columns and unnamed(data.rows.raw[name]).n_unique() > 0.99 * len(data.rows)
+    ]
+    kinds = [c.name for c in cells if c.kind == "category" and unnamed(data.typed[c.name]).n_unique() > 2]
     return HistoryPlan(
         clock=clock,
         keys=[*task.entities, *kinds[:MOST_CATEGORIES]],
@@ -132,7 +127,7 @@ def _amounts(data: Dataset, numbers: list[str]) -> dict[str, float]:
         if len(np.unique(values := values[np.isfinite(values)])) > 20:
             low, middle, high = np.quantile(values, (0.01, 0.5, 0.99))
             skew = (high + low - 2 * middle) / max(high - low, 1e-300)
-            found.append((skew + (low >= 0), name, float(np.median(np.abs(values[values != 0]))) / 8))
+            found.append((skew + (low >= 0), name, float(np.median(np.abs(values[values != 0]))) / 2))
     return {name: unit for _, name, unit in sorted(found, reverse=True)[:MOST_AMOUNTS]}
 
 
@@ -179,70 +174,6 @@ def _shared_values(log: Log, job: Job) -> list[tuple[str, str]]:
         for first, second in combinations(values, 2)
         if np.isin(values[first], values[second]).sum() > max(10, 0.02 * max(len(values[first]), len(values[second])))
     ][:2]
-
-
-def _values(plan: HistoryPlan, log: Log, positions: np.ndarray) -> np.ndarray:
-    return np.hstack(list(compute(plan.narrowed(), log, positions).blocks()), dtype=np.float64)
-
-
-def _gains(plan: HistoryPlan, log: Log, data: Dataset) -> dict[str, float]:
-    """Of the history columns and the table's own inputs, so that history is credited only with what it adds.
-
-    The latest fifth of the rows is reported on, so it has no say.
-    """
-    rng, stretch = np.random.default_rng(0), stretches(data.time, data.rows.weight, np.arange(1, 5) / 5)
-    early = np.flatnonzero((stretch < stretch.max()) & ~np.isnan(data.time))
-    y, weight = np.isin(data.rows.y[early], data.rare).astype(int), data.rows.weight[early]
-    if len(np.unique(y)) < 2:
-        return {}
-    picked, stands_for = priority_sample(rng, balanced(y, weight), CHOOSING_ROWS)
-    rows, y = early[picked], y[picked]
-    weight = balanced(y, weight[picked] * stands_for)
-    sample, positions = draw(rng, weight, 3_000), data.rows.position[rows]
-    columns = {
-        name: binned(values, sample) for name, values in zip(plan.names, _values(plan, log, positions), strict=True)
-    }
-    for column in [column for column in data.columns if column.kind in ("number", "date", "category")][:MOST_INPUTS]:
-        values = data.typed[column.name][rows]
-        if column.kind != "category":
-            columns[column.name] = binned(values % DAY if column.kind == "date" else values, sample)
-        elif not _has_many_values(places := values.rank("dense").to_numpy()):
-            commonest = np.argsort(-np.bincount(places, stands_for * data.rows.weight[rows]), kind="stable")
-            columns[column.name] = np.minimum(np.argsort(commonest), COMMONEST_VALUES)[places]
-    keys = joined(list(log.queries(positions)))
-    folds = {name: (keys[name] % FOLDS).astype(int) for name in plan.keys if _has_many_values(keys[name])}
-    key_of = {feature.name: feature.key for feature in plan.features}
-    anyhow = np.arange(len(rows)) % FOLDS
-    groups = [next((folds[key] for key in key_of.get(name, [name]) if key in folds), anyhow) for name in columns]
-    weight *= np.bincount(y)[y]
-    stretch = stretches(data.time[rows], weight, np.arange(1, FOLDS) / FOLDS)
-    return dict(zip(columns, gains(list(columns.values()), groups, stretch, y, weight).tolist(), strict=True))
-
-
-def _has_many_values(keys: np.ndarray) -> bool:
-    """Whether two rows seldom share a value. A few big apps among thousands of small ones are not many."""
-    counts = np.unique_counts(keys[keys != 0]).counts
-    return bool((counts * (counts - 1)).sum() * MANY_VALUES < counts.sum() ** 2)
-
-
-def _best(tried: list[Feature], gain: dict[str, float]) -> list[Feature]:
-    best = sorted(tried, key=lambda feature: -gain.get(feature.name, 0))[:MOST_COLUMNS]
-    return [feature for feature in tried if feature in best and gain.get(feature.name, 0) >= LEAST_COLUMN_GAIN]
-
-
-def _replaced_entities(plan: HistoryPlan, log: Log, data: Dataset, job: Job, gain: dict[str, float]) -> list[str]:
-    """As an input, a card's number only recalls which cards were hit in training. Its history stays up to date."""
-    labels_come_soon = (plan.delay is not None or plan.label_time) and data.delay < plan.horizon / 10
-    keys = next(log.queries())
-    return [
-        name
-        for name in job.task.entities
-        if name in data.typed
-        and name not in (*job.task.keep, *job.task.types, *job.task.use)
-        and (labels_come_soon or isinstance(data.typed[name], np.ndarray))
-        and _has_many_values(keys[name])
-        and gain.get(name, 0) < LEAST_COLUMN_GAIN
-    ]
 
 
 def _named(tried: list[Feature], job: Job) -> list[Feature]:
