@@ -87,7 +87,11 @@ def test_overfitting_and_the_last_epoch_are_told_beside_the_kept_one():
     assert first.overfitting in ("stopped", "overfit") and max(run.best_epoch for run in first.runs) < 25
     assert dropout.last_epoch.loss == pytest.approx(dropout.exercise["log_loss"]) and dropout.last_epoch.lower_in == 2
     page = result.report()
-    assert "plain overfits" in page and "at the kept epochs" in page and "lower in 2 of 2 seeds" in page
+    assert (
+        re.search("plain overfits|Both overfit", page)
+        and "at the kept epochs" in page
+        and "lower in 2 of 2 seeds" in page
+    )
 
 
 def test_losses_on_different_scales_are_not_compared():

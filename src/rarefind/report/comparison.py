@@ -103,7 +103,8 @@ def _verdicts(summary: Comparison, t: Wording) -> Iterator[tuple[str, str]]:
             verdict = t("unknown", **names)
         (kept, last), (first_kept, first_last) = _epochs(entry, t), _epochs(first, t)
         details = [t("about_kept", epoch=kept, first_epoch=first_kept)]
-        details += [t("overfits", name=recipe.name) for recipe in (first, entry) if recipe.overfitting in OVERFITS]
+        if overfit := [recipe.name for recipe in (first, entry) if recipe.overfitting in OVERFITS]:
+            details.append(t("both_overfit" if len(overfit) == 2 else "overfits", name=overfit[0]))
         if entry.last_epoch:
             epochs = {"epoch": last, "first_epoch": first_last, "seeds": len(summary.seeds)}
             details.append(t("at_last", name=entry.name, **epochs, **vars(entry.last_epoch)))
