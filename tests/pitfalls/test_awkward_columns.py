@@ -79,6 +79,7 @@ def test_training_stops_when_no_column_varies():
         rarefind.Classifier().fit(X.select("memo", "plan"), Y)
 
 
+@pytest.mark.filterwarnings("ignore:The model relies on")
 @pytest.mark.parametrize("message", NO_WORDS)
 def test_a_batch_with_no_known_words_is_scored_by_its_other_columns(model, message):
     assert model.columns_["message"] == "text"

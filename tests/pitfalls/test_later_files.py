@@ -45,6 +45,7 @@ def scores(model, frame=X, **cells):
     return model.predict_proba(frame.with_columns(**{name: pl.lit(value) for name, value in cells.items()}))[:, 1]
 
 
+@pytest.mark.filterwarnings("ignore:The model relies on")
 def test_new_values_share_one_treatment_that_is_no_known_values(model):
     unknown = scores(model, channel="kiosk")
     for other in ("drone", "ウェブ", "webb", "", None):

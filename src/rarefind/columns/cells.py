@@ -80,7 +80,7 @@ def categories(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_integer():
         return unnamed(cells).cast(pl.String).fill_null("").alias(cells.name)
     values, places = distinct(cells)
-    return pl.Series(cells.name, map(category_of, values.to_list()), pl.String).gather(places)
+    return pl.Series(map(category_of, values.to_list()), dtype=pl.String).gather(places).alias(cells.name)
 
 
 def sample_of(cells: pl.Series) -> pl.Series:
@@ -96,6 +96,7 @@ def mostly(holds: pl.Series | np.ndarray) -> bool:
 
 
 def texts(cells: pl.Series) -> pl.Series:
+    cells = unnamed(cells)
     strings = as_strings(cells.fill_nan(None) if cells.dtype.is_float() else cells).fill_null("")
     return strings.str.strip_chars().str.replace_all("\r\n", "\n", literal=True).str.normalize("NFC")
 

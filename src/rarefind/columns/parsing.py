@@ -203,7 +203,7 @@ def _parsed_alone(cell: object, column: Column) -> float | None:
 
 
 def _plain_number(value: Any, column: Column) -> float | None:
-    if isinstance(value, bool):
+    if isinstance(value, bool | np.bool_):
         return None if column.boolean is False else float(value)
     if isinstance(value, int):
         return float(value) if abs(value) < 1e308 else math.inf
