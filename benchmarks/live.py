@@ -130,11 +130,11 @@ def measure(
 
     with serving(model, scorer, **options) as (port, process):
         load(port, bodies[:WARM_UP], seconds, require_success, clients=1, repeat=False)
-        began = cpu_seconds(process)
         load(port, bodies[WARM_UP:][:TIMED], seconds, answered, clients=1, repeat=False)
         median, p99 = 1000 * np.quantile(np.diff(times), [0.5, 0.99])
+        began, alone = cpu_seconds(process), len(times)
         rate = load(port, bodies[WARM_UP + TIMED :], seconds, answered, repeat=False)
-        return Figures(median, p99, rate, 1000 * (cpu_seconds(process) - began) / len(times))
+        return Figures(median, p99, rate, 1000 * (cpu_seconds(process) - began) / (len(times) - alone))
 
 
 def main(scratch: Path) -> int:
@@ -160,7 +160,7 @@ def main(scratch: Path) -> int:
     ours = measure(model, RowScorer, bodies, arguments.seconds, store=store)
     theirs = measure(model, peer, bodies, arguments.seconds)
     print(f"{seeded:,} rows in the store, and {len(plan.names)} history columns.\n")
-    print(f"| Server | One row, median | 99th percentile | Requests per second, {CLIENTS} clients | CPU per row |")
+    print(f"| Server | One row, median | 99th percentile | Requests per second, {CLIENTS} clients | CPU for each |")
     print("|---|--:|--:|--:|--:|")
     for name, figures in (("rarefind", ours), ("SQL and LightGBM", theirs)):
         print("| {} | {:.2f} ms | {:.2f} ms | {:,.0f} | {:.2f} ms |".format(name, *figures))

@@ -1,5 +1,6 @@
 """The server with a store, through HTTP."""
 
+import asyncio
 import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +21,8 @@ from rarefind.simulate import simulated_log
 
 pytest.importorskip("fastapi")
 pytest.importorskip("uvicorn")
+
+from rarefind.serve.batching import Batcher  # noqa: E402
 
 LOG = simulated_log(6000, days=60)
 OLD, NEW = LOG[:4800], LOG[4800:]
@@ -105,6 +108,28 @@ def test_a_kill_under_load_loses_nothing_that_was_acknowledged(cards, tmp_path):
     list(clients)
     assert server.process.returncode < 0 and len(acknowledged) < len(ROWS)
     assert set(acknowledged) <= set(kept(store).filter(label="fraud")["payment_id"])
+
+
+def test_rows_that_arrive_together_share_a_call_and_a_bad_one_fails_alone():
+    calls = []
+
+    def inverses(numbers):
+        calls.append(numbers)
+        return [1 / number for number in numbers]
+
+    async def together(numbers):
+        return await asyncio.gather(*map(Batcher(inverses, 3), numbers), return_exceptions=True)
+
+    *results, error, last = asyncio.run(together([1, 2, 4, 0, 5]))
+    assert (results, type(error), last) == ([1, 0.5, 0.25], ZeroDivisionError, 0.2)
+    assert calls == [[1, 2, 4], [0, 5], [0], [5]]
+
+
+def test_many_clients_at_once_get_the_answers_that_a_retry_gives(server):
+    rows = own_rows("crowd", 96)
+    with ThreadPoolExecutor(32) as pool:
+        first = list(pool.map(lambda row: scores(server, [row])[0], rows))
+    assert first == pytest.approx(scores(server, rows), abs=1e-6) and len(set(first)) > 50
 
 
 def test_a_second_server_on_the_store_is_refused(cards, server):

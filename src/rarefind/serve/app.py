@@ -15,6 +15,7 @@ from starlette.types import ASGIApp
 
 from rarefind.notes import Note
 from rarefind.report.html import render_page
+from rarefind.serve.batching import Batcher
 from rarefind.serve.metrics import ServerMetrics
 from rarefind.serve.middleware import AccessMiddleware
 from rarefind.serve.recorder import Recorder
@@ -35,10 +36,14 @@ def create_app(scorer: RowScorer, recorder: Recorder | None, token: str | None, 
     page, schema = render_page("serve", lang), openapi_schema(scorer, bool(recorder), bool(token))
     # Reasons have a thread of their own, so that no plain score queues behind them.
     scoring, explaining, large_requests = ThreadPoolExecutor(1), ThreadPoolExecutor(1), asyncio.Semaphore(LARGE_AT_ONCE)
+    batcher = recorder and Batcher(recorder.record, RECORDED_SLICE_ROWS)
+
+    def is_quick(body: Body) -> bool:
+        """One small row takes less time than handing it to a thread would."""
+        return len(body.rows) == 1 and body.size <= SMALL_BYTES and not model.scorer.encoding.encoder
 
     async def in_slices(work: Callable[[list], list], items: list, body: Body) -> list:
-        # One small row takes less time than handing it to a thread would.
-        if len(items) == 1 and body.size <= SMALL_BYTES and not model.scorer.encoding.encoder:
+        if is_quick(body):
             return work(items)
         limit = RECORDED_SLICE_ROWS if recorder else SLICE_ROWS
         return await _taking_turns(scoring, work, items, max(1, min(limit, len(items) * SLICE_BYTES // body.size)))
@@ -48,7 +53,10 @@ def create_app(scorer: RowScorer, recorder: Recorder | None, token: str | None, 
         rows, score = await in_slices(scorer.read, list(enumerate(body.rows)), body), scorer.score
         if recorder:
             rows, score = recorder.in_order(rows, body.record), recorder.record if body.record else recorder.trial
-        results = await in_slices(score, rows, body)
+        if batcher and body.record and is_quick(body):
+            results = [await batcher(rows[0])]
+        else:
+            results = await in_slices(score, rows, body)
         if body.reasons:
             explain = partial(scorer.reasons, top=body.reasons, lang=lang)
             reasons = await _taking_turns(explaining, explain, rows, EXPLAINED_SLICE_ROWS)

@@ -1,0 +1,40 @@
+"""Dynamic batching: single rows that arrive together share one commit and one pass through the model."""
+
+import asyncio
+from collections.abc import Callable
+
+from rarefind.serve.rows import PostedRow
+from rarefind.serve.scorer import Result
+
+
+class Batcher:
+    """It never waits for more rows: a batch is whatever one turn of the event loop brought."""
+
+    def __init__(self, score: Callable[[list[PostedRow]], list[Result]], most: int) -> None:
+        """`score` does all or nothing."""
+        self._score, self._most = score, most
+        self._waiting: list[tuple[PostedRow, asyncio.Future[Result]]] = []
+
+    async def __call__(self, row: PostedRow) -> Result:
+        loop = asyncio.get_running_loop()
+        if len(self._waiting) % self._most == 0:
+            loop.call_soon(self._flush)
+        self._waiting.append((row, future := loop.create_future()))
+        return await future
+
+    def _flush(self) -> None:
+        batch, self._waiting = self._waiting[: self._most], self._waiting[self._most :]
+        self._answer([(row, future) for row, future in batch if not future.cancelled()])
+
+    def _answer(self, batch: list[tuple[PostedRow, asyncio.Future[Result]]]) -> None:
+        try:
+            results = self._score([row for row, _ in batch]) if batch else []
+        except Exception as error:
+            if len(batch) == 1:
+                batch[0][1].set_exception(error)
+            else:  # One client's bad row must not fail the others.
+                for waiting in batch:
+                    self._answer([waiting])
+        else:
+            for (_, future), result in zip(batch, results, strict=True):
+                future.set_result(result)
