@@ -47,6 +47,7 @@ def by_definition(plan, feature, row, rows):
         }.get(feature.measure, (sum(ys) + 2 * plan.base_rate) / (len(ys) + 2))
     past = [r for r in past if r["t"] >= now - window]
     ages = sorted({now - r["t"] for r in past})
+    past = [r for r in past if now - r["t"] in ages[: feature.last or None]]
     levels = np.arcsinh([r["amount"] for r in past if r["amount"] is not None])
     usual = levels.mean() if len(levels) else np.nan
     level = np.nan if row["amount"] is None else np.arcsinh(row["amount"])
@@ -61,6 +62,12 @@ def by_definition(plan, feature, row, rows):
             return np.sinh(usual)
         case "ratio":
             return np.float64(row["amount"]) / np.sinh(usual)
+        case "change":
+            return (
+                np.sinh(np.rint(level * 4096) / 4096) - np.sinh(np.mean(np.rint(levels * 4096)) / 4096)
+                if len(levels)
+                else np.nan
+            )
         case "z":
             return (level - usual) / np.sqrt(levels.var() + 0.01 + 0.25 / len(levels)) if len(levels) else np.nan
     return np.sinh(usual) / by_definition(plan, replace(feature, measure="mean", window=plan.horizon), row, rows)

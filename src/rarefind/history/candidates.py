@@ -54,6 +54,7 @@ class _Maker:
             yield feature("hour")
         for amount in self._plan.units:
             yield from (feature(measure, column=amount) for measure in ("mean", "ratio", "z"))
+            yield from (feature("change", last=1, column=amount), feature("mean", last=4, column=amount))
             yield from (feature("ratio", window, column=amount) for window in self._windows[-1:])
             yield from (feature("trend", window, column=amount) for window in self._windows[-3:-1])
 

@@ -70,7 +70,7 @@ def leads(plan: HistoryPlan, rows: Batch) -> dict[str, np.ndarray]:
 
 
 def _measure(plan: HistoryPlan, feature: Feature, past: Past, rows: Batch) -> np.ndarray:
-    window, start = feature.window, past.start(feature.window)
+    window, start = feature.window, past.start_of_last(feature.window, feature.last)
     match feature.measure:
         case "count":
             return past.total("rows", start)
@@ -85,7 +85,6 @@ def _measure(plan: HistoryPlan, feature: Feature, past: Past, rows: Batch) -> np
         case "rare":
             return past.total("rare", start)
         case "rate" | "recent":
-            start = np.maximum(start, past.end - feature.last) if feature.last else start
             rare = past.total("rare", start)
             return (rare + PRIOR_ROWS * plan.base_rate) / (rare + past.total("common", start) + PRIOR_ROWS)
         case "since_rare":
@@ -96,7 +95,7 @@ def _measure(plan: HistoryPlan, feature: Feature, past: Past, rows: Batch) -> np
 
 
 def _of_amount(plan: HistoryPlan, feature: Feature, past: Past, rows: Batch) -> np.ndarray:
-    amount, start = feature.column, past.start(feature.window)
+    amount, start = feature.column, past.start_of_last(feature.window, feature.last)
 
     def mean(series: str, start: np.ndarray) -> np.ndarray:
         return past.total(f"{series} {amount}", start) / past.total(f"n {amount}", start) / STEPS
@@ -107,6 +106,8 @@ def _of_amount(plan: HistoryPlan, feature: Feature, past: Past, rows: Batch) -> 
             return np.sinh(usual) * plan.units[amount]
         case "ratio":
             return rows[amount] / plan.units[amount] / np.sinh(usual)
+        case "change":  # Both are rounded alike, so that the same amount again gives 0.
+            return (np.sinh(np.rint(_level(plan, amount, rows) * STEPS) / STEPS) - np.sinh(usual)) * plan.units[amount]
         case "trend":
             return np.sinh(usual) / np.sinh(mean("sum", past.start(plan.horizon)))
     variance = mean("squares", start) / STEPS - usual**2

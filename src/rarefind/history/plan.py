@@ -8,7 +8,7 @@ from rarefind.columns.column import Column
 from rarefind.columns.labels import Labels
 
 OfRows = Literal["count", "since", "age", "hour", "lead"]
-OfAmounts = Literal["mean", "ratio", "z", "trend"]
+OfAmounts = Literal["mean", "ratio", "z", "change", "trend"]
 OfLabels = Literal["rare", "rate", "recent", "since_rare", "run"]
 Measure = Literal[OfRows, OfAmounts, OfLabels]
 OF_AMOUNTS, OF_LABELS = get_args(OfAmounts), get_args(OfLabels)

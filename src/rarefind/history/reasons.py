@@ -92,6 +92,8 @@ def _fact(plan: HistoryPlan, feature: Feature, value: float) -> Note:
             return Note("past-hour-usual" if value > usual else "past-hour-odd")
         case "since" | "since_rare" | "age" | "run":
             return Note(code, rare=rare, span=span_words(plan.clock, value))
+        case "mean" if feature.last:
+            return Note("past-mean-lately", column=feature.column, value=_figure(value), usual=_figure(usual))
         case "lead":
             code = "past-lead" if value >= 0 else "past-lag"
             return Note(code, column=feature.column, time=plan.clock.name, span=span_words(plan.clock, abs(value)))

@@ -38,10 +38,12 @@ class Booster:
         self._y, self._weight, self._stretch = y, weight, stretch
         self._score = np.full(len(y), logit(np.average(y, weights=weight)))
         self._cells: dict[str, np.ndarray] = {}
+        self._trust: dict[str, float] = {}
         self.gains: dict[str, float] = defaultdict(float)  # what each column added to the held-out log-likelihood
 
-    def offer(self, name: str, bins: np.ndarray, group: np.ndarray) -> None:
-        """`group` deals the rows into FOLDS folds of whole entities."""
+    def offer(self, name: str, bins: np.ndarray, group: np.ndarray, trust: float = 1) -> None:
+        """`group` deals the rows into FOLDS folds of whole entities. `trust` scales the credit for its gains."""
+        self._trust[name] = trust
         self._cells[name] = ((bins.astype(int) * FOLDS + self._stretch) * FOLDS + group).astype(np.uint16)
 
     def fit(self) -> None:
@@ -58,13 +60,13 @@ class Booster:
             while True:
                 name = heapq.heappop(queue)[1]
                 gain, change = _step(self._cells[name], *derivatives)
-                heapq.heappush(queue, (-gain, name))
+                heapq.heappush(queue, (-gain * self._trust[name], name))
                 if queue[0][1] == name:
                     break
             if gain < LEAST_GAIN:
                 return
             self._score += change[self._cells[name]]
-            self.gains[name] += gain
+            self.gains[name] += gain * self._trust[name]
 
     def _derivatives(self) -> tuple[np.ndarray, np.ndarray]:
         chance = expit(self._score)

@@ -61,6 +61,10 @@ class Past:
             self._starts[window] = self._timeline.points.searchsorted(self._points - window * 1j)
         return self._starts[window]
 
+    def start_of_last(self, window: float, last: int) -> np.ndarray:
+        """As `start`, but at most so many points back, unless that is 0."""
+        return np.maximum(self.start(window), self.end - last) if last else self.start(window)
+
     def total(self, name: str, start: np.ndarray) -> np.ndarray:
         totals = self._timeline.totals[name]
         return totals[self.end] - totals[start]

@@ -124,10 +124,10 @@ def _amounts(data: Dataset, numbers: list[str]) -> dict[str, float]:
     found = []
     for name in numbers:
         values = data.typed[name][:: 1 + len(data.rows) // 10_000]
-        if len(np.unique(values := values[np.isfinite(values)])) > 20:
+        if (kinds := len(np.unique(values := values[np.isfinite(values)]))) > 1:
             low, middle, high = np.quantile(values, (0.01, 0.5, 0.99))
             skew = (high + low - 2 * middle) / max(high - low, 1e-300)
-            found.append((skew + (low >= 0), name, float(np.median(np.abs(values[values != 0]))) / 2))
+            found.append(((kinds > 20, skew + (low >= 0)), name, float(np.median(np.abs(values[values != 0]))) / 2))
     return {name: unit for _, name, unit in sorted(found, reverse=True)[:MOST_AMOUNTS]}
 
 

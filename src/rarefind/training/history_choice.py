@@ -57,7 +57,9 @@ def held_out_gains(plan: HistoryPlan, log: Log, data: Dataset) -> Mapping[str, f
     booster.fit()
     for feature, values in zip(plan.features, compute(plan, log, positions).whole(), strict=True):
         group = next((folds[name] for name in feature.key if name in folds), by_row)
-        booster.offer(feature.name, binned(values, sample), group)
+        # Totals since the log began go on changing after training, so a window that does nearly as well is better.
+        grows = feature.window == plan.horizon and feature.measure in ("count", "rate", "age")
+        booster.offer(feature.name, binned(values, sample), group, trust=0.5 if grows else 1)
     booster.fit()
     return booster.gains
 
