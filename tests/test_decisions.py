@@ -8,6 +8,7 @@ from findings import codes
 from made_up import logistic_rows
 
 import rarefind
+from rarefind.columns.labels import Labels
 from rarefind.decide.choose import choose_rule
 from rarefind.goal import Goal
 from rarefind.metrics.scores import Scored
@@ -62,7 +63,9 @@ def test_misses_are_priced_by_their_own_row():
     scored = Scored(np.array([1, 0, 0, 0, 1, 0]), np.c_[1 - scores, scores], np.ones(6), np.ones(6))
 
     def alerts(last_amount):
-        rule = choose_rule(Goal.parse("cost=amount,5"), scored, [1], np.array([9, 0, 0, 0, last_amount, 0.0])).rule
+        rule = choose_rule(
+            Goal.parse("cost=amount,5"), scored, Labels((0, 1)), [1], np.array([9, 0, 0, 0, last_amount, 0.0])
+        ).rule
         return rule(scored.probabilities).sum()
 
     assert (alerts(14), alerts(16), alerts(np.nan)) == (1, 5, 1)

@@ -32,7 +32,10 @@ def trained(cli, rows, *more):
 def test_held_out_scores_give_the_reported_figures(cli):
     rows = X.with_columns(ref=pl.Series([f"R{row:05}" for row in range(3000)]), y=pl.Series(Y).scatter(4, None))
     summary, held = trained(cli, rows)
-    assert held.columns == ["row", "ref", "y", "prediction", "p_0", "p_1", "correct"] and held.height == 2999
+    assert (
+        held.columns == ["row", "ref", "y", "prediction", "p_0", "p_1", "correct", "doubt", "doubt_rank"]
+        and held.height == 2999
+    )
     assert held.select("ref", "y").equals(rows[held["row"] - 1].select("ref", "y"))
     assert average_precision_score(held["y"], held["p_1"]) == pytest.approx(summary["metrics"]["ap"])
     assert (~held["correct"]).sum() == summary["metrics"]["errors"]

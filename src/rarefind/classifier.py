@@ -15,16 +15,17 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from rarefind.columns.labels import UNSEEN
 from rarefind.columns.parsing import parse_row, unreadable_notes
+from rarefind.columns.tags import read_labels
 from rarefind.drift.check import check_drift
 from rarefind.errors import RarefindError, needs_extra
 from rarefind.evaluation.evaluate import evaluate
 from rarefind.evaluation.request import Request, parse_requirement, task_for
 from rarefind.explain.occlusion import input_groups
 from rarefind.explain.reasons import Reason
-from rarefind.goal import Goal
-from rarefind.io.arguments import labels_of, single_row, weights_of
+from rarefind.goal import Goal, parse_share
+from rarefind.io.arguments import labels_of, single_row, tag_names, weights_of
+from rarefind.io.nested import TargetName
 from rarefind.io.open import open_table, table_of
 from rarefind.io.table import Table
 from rarefind.metrics.scores import ABSTAIN
@@ -37,6 +38,7 @@ from rarefind.results.base import Page
 from rarefind.results.comparison import Comparison
 from rarefind.results.drift import Drift
 from rarefind.results.evaluation import ModelComparison
+from rarefind.sampling.target import Target
 from rarefind.scoring.predict import REASONS, predictions, probabilities, reasons
 from rarefind.scoring.queue import Queue
 from rarefind.scoring.sources import History, for_models, history_columns, open_data
@@ -80,13 +82,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
     threshold : the goal of the rule that `predict` follows: "f1", "argmax", a probability, "precision=0.9",
         "recall=0.8", "top=0.1%", "top=20/day", "cost=MISS,ALARM" or "cost=COLUMN,ALARM".
         `set_threshold` changes it after `fit`.
-    positive : the label to look for, of two. By default it is the rarer.
+    positive : the label to look for. By default it is the rarer of two, or all but the largest.
     base_rate : the true share of the rare classes, when the rows were already down-sampled.
     types : column name to "number", "category", "text", "date" or "ignored", to override a guess.
     time : the column of event times, to split by. By default one is looked for; False shuffles the rows.
     entities : columns such as the card or the shop, whose earlier rows give history columns.
     label_delay, label_time : how long a label takes, such as "7d", or the column that says when each was known.
     id : the column that names each row.
+    tags : what separates the tags in a cell. Lists of tags, or a matrix of 0 and 1, need no setting.
+    unknown : the share of live rows whose class training lacks, for a precision goal to allow for.
     blank_is : the label that a blank stands for.
     group : a column whose rows stay on one side of every split.
     weight : a column that says how many rows each row stands for.
@@ -135,6 +139,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         label_delay: str | float | None = None,
         label_time: str | None = None,
         blank_is: Any = None,
+        tags: str | None = None,
+        unknown: str | float | None = None,
         weight: str | None = None,
         use: Sequence[str] | None = None,
         drop: Sequence[str] | None = None,
@@ -169,6 +175,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.label_delay = label_delay
         self.label_time = label_time
         self.blank_is = blank_is
+        self.tags = tags
+        self.unknown = unknown
         self.weight = weight
         self.use = use
         self.drop = drop
@@ -198,7 +206,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
     ) -> "Classifier":
         """A new Classifier for newer rows, with this one's task, recipe and columns, as `train --like` makes."""
         later = _unfitted(self._fitted())
-        table, job = later._job(X, self.model_.task.target if y is None else y, sample_weight, history, labels, as_of)
+        table, job = later._job(
+            X, _Names(self.model_.task.label_columns) if y is None else y, sample_weight, history, labels, as_of
+        )
         return later._fit(table, replace(job, like=self.model_.table_columns))
 
     def predict_proba(self, X: Any, *, history: Any = None, allow: Sequence[str] = ()) -> np.ndarray:
@@ -219,9 +229,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return scores
 
     def predict(self, X: Any, *, history: Any = None, allow: Sequence[str] = ()) -> np.ndarray:
-        """Labels by the stored rule. Under a precision goal with many classes, a doubtful row gets None."""
+        """Labels by the stored rule. Under a precision goal with many classes, a doubtful row gets None.
+
+        With tags, a row of 0 and 1 for each row.
+        """
         rule = self._fitted().decision.rule
         chosen = rule(self.predict_proba(X, history=history, allow=allow))
+        if rule.tags:
+            return chosen.astype(int)
         if rule.least_confidence:
             return np.where(chosen == ABSTAIN, np.array(None), self.classes_.astype(object)[chosen])
         return self.classes_[chosen]
@@ -230,9 +245,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """The share of rows that `predict` gets right. An abstention is not right."""
         decision = self._fitted().decision
         table = self._table(X)
-        right = decision.rule(self.predict_proba(X)) == np.where(
-            (truth := decision.labels.codes(labels_of(y, table, X))) < 0, UNSEEN, truth
+        cells, _ = Target(labels_of(y, table, X), separator=self.model_.task.tags).of(
+            pl.DataFrame(height=table.rows), 0
         )
+        (truth, tags), chosen = (
+            read_labels(decision.labels, cells, decision.tag_totals),
+            decision.rule(self.predict_proba(X)),
+        )
+        right = (chosen == truth) & (truth >= 0) if tags is None else (chosen == tags).all(1)
         return float(np.average(right, weights=weights_of(sample_weight, table)))
 
     def explain(self, X: Any, top: int = REASONS, *, history: Any = None) -> list[list[Reason]]:
@@ -348,9 +368,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self._warn(["goal-not-met"])
         return self
 
-    def report(self, path: str | os.PathLike[str] | None = None, *, lang: str = "en") -> Page:
+    def report(self, path: str | os.PathLike[str] | None = None, *, lang: str | None = None) -> Page:
         """The training report, as HTML that a notebook displays. With a path, it is written there too."""
-        return self._fitted().provenance.report.report(path, lang=lang)
+        return self._fitted().provenance.report.report(path, lang=lang or self.model_.provenance.lang)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, which `rarefind.load` and the command line both read."""
@@ -367,10 +387,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
             state = state.randint(2**31)
         seed = int(np.random.default_rng().integers(2**31) if state is None else state)
         recipe = load_recipe(self.recipe, self.effort).with_settings(self._settings())
-        table = _table_of(_as_path(X), [y] if isinstance(y, str) else [])
-        given = None if isinstance(y, str) else labels_of(y, table, X)
+        named = _columns_named(y)
+        table = _table_of(_as_path(X), list(map(TargetName, named)))
+        given = None if named else labels_of(y, table, X)
         task = Task(
-            y if given is None else given.name,
+            ", ".join(named) if given is None else given.name,
             self.positive,
             self.base_rate,
             Goal.parse(self.threshold),
@@ -382,6 +403,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
             label_delay=_text(self.label_delay),
             label_time=self.label_time,
             blank_is=self.blank_is,
+            tags=self.tags,
+            tag_columns=named if len(named) > 1 else tag_names(y),
+            unknown=parse_share(self.unknown),
             use=_names(self.use),
             drop=_names(self.drop),
             keep=_names(self.keep),
@@ -391,7 +415,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             None if rows is None else _table_of(_as_path(rows), [task.target]) for rows in (history, labels)
         )
         weights = weights_of(sample_weight, table)
-        return table, Job(task, recipe, seed, self.device, (), given, weights, older, listed, _text(as_of))
+        return table, Job(task, recipe, seed, self.device, (), given, weights, older, listed, as_of=_text(as_of))
 
     def _settings(self) -> dict[str, Any]:
         changes = {key: getattr(self, name) for name, key in SETTINGS.items() if getattr(self, name) is not None}
@@ -416,7 +440,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         expect = model.expected
         if isinstance(X, Mapping) and single_row(X):
             X = [X]
-        table = open_data(X, model) if isinstance(X, os.PathLike) else _table_of(X, expect)
+        table = (
+            open_data(X, model)
+            if isinstance(X, os.PathLike)
+            else _table_of(X, [*expect, TargetName(model.task.target)])
+        )
         if not model.scorer.named and not all(map(table.has, expect)):
             # Fitted on an array, so a frame's columns count by position too.
             for part in (table, *table.parts):
@@ -484,7 +512,7 @@ def backtest(
 ) -> Backtest:
     """Retrain `like`, which need not be fitted, every so often on the labels known by then."""
     model = getattr(like, "model_", None)
-    template, y = (_unfitted(model), model.task.target if y is None else y) if model else (like, y)
+    template, y = (_unfitted(model), _Names(model.task.label_columns) if y is None else y) if model else (like, y)
     table, job = template._job(X, y, None, history, labels, as_of)
     return run_backtest(table, replace(job, like=model.table_columns if model else ()), str(every))
 
@@ -499,6 +527,15 @@ def _importance_by_column(model: Model) -> dict[str, float]:
     return shares
 
 
+def _columns_named(y: Any) -> tuple[str, ...]:
+    """None, unless `y` names the labels' column."""
+    return (y,) if isinstance(y, str) else y if isinstance(y, _Names) else ()
+
+
+class _Names(tuple[str, ...]):
+    """A model's own label columns, as a `y`."""
+
+
 def _text(value: Any) -> str | None:
     return f"{value.total_seconds():.0f}s" if isinstance(value, timedelta) else None if value is None else str(value)
 
@@ -507,7 +544,9 @@ def _unfitted(model: Model) -> Classifier:
     """With the parameters that would train this model again."""
     task, provenance = model.next_task, model.provenance
     parameters = {
-        name: value for name, value in vars(task).items() if name not in ("target", "goal") and value not in ((), {})
+        name: value
+        for name, value in vars(task).items()
+        if name not in ("target", "goal", "tag_columns") and value not in ((), {})
     }
     return Classifier(provenance.recipe, threshold=str(task.goal), random_state=provenance.seed, **parameters)
 

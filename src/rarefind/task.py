@@ -23,6 +23,9 @@ class Task:
     label_delay: str | None = None  # how long after its row a label is known
     label_time: str | None = None  # the column that says when each was
     blank_is: bool | int | float | str | None = None  # the label that a blank stands for
+    tags: str | None = None  # set if a row has several labels: what separates them in a cell
+    tag_columns: tuple[str, ...] = ()  # or each tag has a column of 0 and 1, and `target` only names them all
+    unknown: float | None = None  # the share of live rows that will be of classes which training lacks
     use: tuple[str, ...] = ()  # the only inputs, if any are named
     drop: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()  # inputs, though they look like leaks or identifiers
@@ -31,11 +34,19 @@ class Task:
     def __post_init__(self) -> None:
         if self.label_delay is not None and self.label_time:
             raise RarefindError("--label-delay and --label-time both say when a label is known. Give only one.")
+        if self.tags == "":
+            raise RarefindError("--tags takes what separates one tag from the next, such as a comma.")
+        if self.unknown is not None and not 0 < self.unknown < 1:
+            raise RarefindError(f"--unknown is a share between 0 and 1, such as 20%, not {self.unknown}.")
 
     @property
     def delay(self) -> float | None:
         """In seconds, or in steps where time counts steps."""
         return None if self.label_delay is None else parse_duration(self.label_delay)
+
+    @property
+    def label_columns(self) -> tuple[str, ...]:
+        return self.tag_columns or (self.target,)
 
     def renamed(self, name_of: Callable[[str], str]) -> "Task":
         """With every column but the target under another name, such as a table's own spelling of it."""
@@ -60,6 +71,8 @@ class Task:
         given = {name: value for name, value in given.items() if value is not None}
         if given.keys() & {"label_delay", "label_time"} or given.get("time") is False:
             given = {"label_delay": None, "label_time": None} | given
+        if not isinstance(targets := given.get("target", ""), str):
+            given |= {"target": ", ".join(targets), "tag_columns": tuple(targets) if len(targets) > 1 else ()}
         task = replace(self, **given)
         keep, types = (*self.keep, *(given.get("keep") or ())), self.types | task.types
         use = given.get("use") or (self.use and (*self.use, *keep, *types))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
+from rarefind.columns.labels import Labels
 from rarefind.decide.choose import choose_rule
 from rarefind.goal import Goal
 from rarefind.metrics.scores import Scored
@@ -26,7 +27,11 @@ def labelled(rng, probabilities):
 
 def rules(goal, draw, rows, **options):
     rng = np.random.default_rng(0)
-    return [choose_rule(Goal.parse(goal), labelled(rng, draw(rng, rows)), [1], **options).rule for _ in range(200)]
+    classes = draw(np.random.default_rng(1), 1).shape[1]
+    labels, rare = Labels(tuple(range(classes))), list(range(1, classes))
+    return [
+        choose_rule(Goal.parse(goal), labelled(rng, draw(rng, rows)), labels, rare, **options).rule for _ in range(200)
+    ]
 
 
 FRESH = two_classes(np.random.default_rng(1), 100_000)
@@ -63,7 +68,9 @@ def test_a_lucky_run_at_the_top_does_not_meet_a_goal():
     chance = np.linspace(0.5, 0, 500)
     y = np.r_[np.ones(6), np.random.default_rng(0).random(494) < chance[6:]].astype(int)
     scored = Scored(y, np.c_[1 - chance, chance], np.ones(500), np.ones(500))
-    assert choose_rule(Goal.parse("precision=0.9"), scored, [1]).shortfall.code == "precision-not-reached"
+    assert (
+        choose_rule(Goal.parse("precision=0.9"), scored, Labels((0, 1)), [1]).shortfall.code == "precision-not-reached"
+    )
 
 
 def test_many_labels_overrule_probabilities_that_are_wrong():
@@ -72,7 +79,9 @@ def test_many_labels_overrule_probabilities_that_are_wrong():
     flattering = Scored(
         true.y, np.c_[1 - true.probabilities[:, 1] ** 0.3, true.probabilities[:, 1] ** 0.3], true.weight, true.count
     )
-    alert = choose_rule(Goal.parse("precision=0.6"), flattering, [1]).rule(flattering.probabilities) == 1
+    alert = (
+        choose_rule(Goal.parse("precision=0.6"), flattering, Labels((0, 1)), [1]).rule(flattering.probabilities) == 1
+    )
     assert true.y[alert].mean() == pytest.approx(0.6, abs=0.003)
 
 

@@ -1,13 +1,13 @@
 """Checks on the figures themselves, for training and for a test file alike."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import numpy as np
 
 from rarefind.goal import Goal
 from rarefind.metrics.intervals import Intervals
-from rarefind.metrics.scores import Metrics
+from rarefind.metrics.scores import Metrics, Scored
 from rarefind.notes import Note
 from rarefind.results.check import Check
 
@@ -24,28 +24,34 @@ def few_rare_rows(names: Sequence[str], class_rows: np.ndarray, rare: list[int])
     return [Check("few-rare-rows", None, message)] if scarce else []
 
 
-def no_better_than_base_rate(
-    metrics: Metrics, intervals: Intervals, class_rows: np.ndarray, rare: list[int]
-) -> list[Check]:
+def no_better_than_base_rate(metrics: Metrics, intervals: Intervals, scored: Scored, rare: list[int]) -> list[Check]:
     ranked = [k for k in rare if metrics.per_class[k].ap is not None]
     if not ranked or intervals.ap is None or metrics.roc_auc is None:
         return []
     weights = np.array([figures.rows for figures in metrics.per_class])
-    base_rate = weights[ranked].mean() / weights.sum()
+    base_rate, class_rows = weights[ranked].mean() / scored.weight.sum(), scored.class_rows
     # One lucky row at the top can lift average precision, but not the area under the ROC curve.
-    variances = (1 / class_rows[ranked] + 1 / (class_rows.sum() - class_rows[ranked])) / 12
+    variances = (1 / class_rows[ranked] + 1 / (np.maximum(scored.count, 1).sum() - class_rows[ranked])) / 12
     if intervals.ap.low > base_rate and metrics.roc_auc > 0.5 + 2 * np.sqrt(variances.sum()) / len(ranked):
         return []
     message = Note("no-better-than-base-rate", ap=metrics.ap, base_rate=base_rate)
     return [Check("no-better-than-base-rate", None, message)]
 
 
-def goal_not_met(goal: Goal, shortfall: Note | None, metrics: Metrics, intervals: Intervals) -> list[Check]:
+def goal_not_met(
+    goal: Goal, aimed: Mapping[int, Goal], shortfall: Note | None, metrics: Metrics, intervals: Intervals
+) -> list[Check]:
     """`shortfall` is from choosing the threshold. One that was met then can still fail on later rows."""
-    if not shortfall and goal.kind in ("precision", "recall"):
-        figure = goal.kind if len(metrics.per_class) == 2 else "accuracy"
-        if (interval := getattr(intervals, figure)) and interval.high < goal.value:
-            shortfall = Note("goal-missed", goal=str(goal), figure=getattr(metrics, figure))
+    promises = [
+        (own, getattr(metrics.per_class[k], own.kind), intervals.per_class[k][own.kind])
+        for k, own in aimed.items()
+        if own.kind in ("precision", "recall")
+    ]
+    if goal.kind == "precision" and not aimed:
+        promises.append((goal, metrics.accuracy, intervals.accuracy))
+    for own, figure, interval in promises:
+        if not shortfall and interval and interval.high < own.value:
+            shortfall = Note("goal-missed", goal=str(own), figure=figure)
     return [Check("goal-not-met", None, shortfall.then(Note("choose-another-goal")))] if shortfall else []
 
 

@@ -46,7 +46,7 @@ def demo(
     say(f"These {rows:,} payments are simulated, so the figures say nothing about real fraud.")
     say(f"Running: rarefind train {data} --target label --entity card --entity shop --label-delay 7d --out {model}")
     given: dict[str, Any] = {name: parameter.default for name, parameter in signature(train).parameters.items()}
-    given |= {"data": str(data), "target": "label", "entities": ["card", "shop"], "label_delay": "7d"}
+    given |= {"data": str(data), "target": ["label"], "entities": ["card", "shop"], "label_delay": "7d"}
     given |= {"out": model, "seed": seed, "lang": lang, "as_json": as_json}
     train(**given)
     plain = train_model(table_of(log), Job(Task("label", label_delay="7d"), seed=seed)).model

@@ -74,7 +74,7 @@ def evaluate(
         )
         summary = evaluate_models(fitted, table, request)
         contents = cells_of_mistakes(first, table, summary.mistakes) if show_rows else None
-    write_page(results_page(summary, lang, contents), out)
+    write_page(results_page(summary, lang, contents, model_file=models[0].name), out)
     console.conclude(
         summary, render_model_comparison(summary), given["as_json"], f"Wrote the report to {out}.", report=out
     )

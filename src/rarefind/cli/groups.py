@@ -12,10 +12,12 @@ Command = TypeVar("Command", bound=Callable[..., None])
 def learning(
     target: options.TargetColumn = None,
     labels: options.LabelFile = None,
+    tags: options.Tags = None,
     blank_is: options.BlankIs = None,
     positive: options.Positive = None,
     weight: options.Weight = None,
     base_rate: options.BaseRate = None,
+    unknown: options.Unknown = None,
     use: options.Use = None,
     drop: options.Drop = None,
     keep: options.Keep = None,

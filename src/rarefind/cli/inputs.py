@@ -9,6 +9,7 @@ from typing import Any
 
 from rarefind.cli.options import task_changes
 from rarefind.errors import RarefindError
+from rarefind.io.nested import TargetName
 from rarefind.io.open import open_table
 from rarefind.io.table import Table
 from rarefind.model.file import load_model
@@ -41,14 +42,18 @@ def history_of(given: Arguments, expect: Sequence[str]) -> History:
 
 
 def labels_in(given: Arguments, task: Task) -> Table | None:
-    return open_table(given["labels"], [task.target, "label", "row"]) if given.get("labels") else None
+    return (
+        open_table(given["labels"], [TargetName(task.target), TargetName("label"), "row"])
+        if given.get("labels")
+        else None
+    )
 
 
 def table_for(given: Arguments, models: Sequence[Model], task: Task | None = None) -> Table:
     """DATA as these models score it. With a `task`, it is one that holds labels."""
     expect = models[0].expected
     table = open_data(
-        given["data"], models[0], [task.target] if task else [], sheet=given["sheet"], encoding=given["encoding"]
+        given["data"], models[0], task.label_columns if task else (), sheet=given["sheet"], encoding=given["encoding"]
     )
     return for_models(models, table, history_of(given, expect), labels_in(given, task or models[0].task), task)
 
@@ -66,7 +71,7 @@ def job_of(given: Arguments) -> tuple[Table, Job]:
     changes |= {"features.encoder": given["encoder"]} if given.get("encoder") else {}
     named = given["recipe"] if isinstance(given["recipe"], str) else None
     recipe = load_recipe(named or (earlier.provenance.recipe if earlier else "default"), given["effort"])
-    expect = [task.target, *task.entities]
+    expect = [*map(TargetName, task.label_columns), *task.entities]
     table, history = data_of(given, expect), history_of(given, expect)
     return table, Job(
         task,
@@ -77,6 +82,7 @@ def job_of(given: Arguments) -> tuple[Table, Job]:
         history=None if history == "none" else history,
         label_table=labels_in(given, task),
         as_of=given["as_of"],
+        carry=given.get("carry") or (),
     )
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from rarefind.errors import RarefindError
-from rarefind.goal import FORMS, Goal
+from rarefind.goal import FORMS, Goal, parse_share
 from rarefind.notes import check_language
 
 COLUMNS, LABELS, LOGS, LEARNING, FILES = "Columns", "Labels", "Time and history", "Learning", "Input and output"
@@ -33,7 +33,11 @@ Id = Annotated[Text, option("COL", "The column that names each row.", COLUMNS)]
 Group = Annotated[Text, option("COL", "Keep rows with the same value on one side of each split.", COLUMNS)]
 Allow = Annotated[Texts, option("COL", "Go on though this input is blank, unreadable or new.", COLUMNS)]
 
-TargetColumn = Annotated[Text, option("COL", "The column of labels.", LABELS, "--target")]
+TargetColumn = Annotated[
+    Texts, option("COL", "The column of labels. Repeat it for tags of 0 and 1.", LABELS, "--target")
+]
+Tags = Annotated[Text, option("SEPARATOR", "Each cell of the target lists tags, separated so.", LABELS)]
+Unknown = Annotated[Text, option("SHARE", "How much live traffic is of classes not in DATA.", LABELS)]
 LabelFile = Annotated[Text, option("FILE", "Labels by id or row, or the ids of the rare rows.", LABELS, "--labels")]
 BlankIs = Annotated[Text, option("LABEL", "The label that a blank stands for.", LABELS)]
 Positive = Annotated[Text, option("LABEL", "The label to look for. By default it is the rarer.", LABELS)]
@@ -87,6 +91,7 @@ TASK_FIELDS = (
     "label_delay",
     "label_time",
     "blank_is",
+    "tags",
     "use",
     "drop",
     "keep",
@@ -101,6 +106,7 @@ def task_changes(given: Mapping[str, Any]) -> dict[str, Any]:
     time, goal = given.get("time"), given.get("threshold")
     return {name: given.get(name) for name in TASK_FIELDS} | {
         "time": False if time and time.lower() == "none" else time,
+        "unknown": parse_share(given.get("unknown")),
         "goal": Goal.parse(goal) if goal else None,
         "types": {name: kind.strip().lower() for name, _, kind in (each.rpartition("=") for each in types)},
     }

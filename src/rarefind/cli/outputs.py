@@ -1,6 +1,7 @@
 """Where a command may write. A model and its report are named alike, and are written together or not at all."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -51,10 +52,16 @@ def check_output(path: Path, inputs: Iterable[str | Path | None]) -> None:
         raise RarefindError(
             f"Cannot write {path}: {'it is a folder' if path.is_dir() else 'its folder does not exist'}."
         )
-    if any(is_input(path, str(other)) for other in inputs if other):
+    if any(_is_among(path, other) for other in inputs if other):
         raise RarefindError(
             f"{path} is, or would become, one of this command's inputs. Choose another name for the output."
         )
+
+
+def _is_among(path: Path, name: str | Path) -> bool:
+    with suppress(RarefindError):  # A missing input is named when it is opened, in better words.
+        return is_input(path, name)
+    return False
 
 
 def write_rows(

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from rarefind.cli import options
 from rarefind.cli.groups import learning, reading, taking
-from rarefind.cli.options import FILES, FREE, option
+from rarefind.cli.options import FILES, FREE, Texts, option
 from rarefind.errors import RarefindError
 
 
@@ -19,6 +19,7 @@ def train(
     out: Annotated[Path | None, option("MODEL", "The model file.", FILES, show_default=FREE)] = None,
     test: Annotated[str | None, option("FILE", "Also evaluate the model on this labelled file.", FILES)] = None,
     held_out: Annotated[Path | None, option("FILE", "Write every evaluated row's out-of-fold score.", FILES)] = None,
+    carry: Annotated[Texts, option("COL", "Copy this column to the --held-out file too.", FILES)] = None,
     lang: options.Lang = "en",
     show_rows: options.ShowRows = False,
     **given: Any,
@@ -40,12 +41,12 @@ def train(
     from rarefind.training.testing import check_test, with_test
     from rarefind.training.train import train as train_model
 
-    given |= {"data": data, "like": like, "recipe": recipe, "encoder": encoder, "test": test}
+    given |= {"data": data, "like": like, "recipe": recipe, "encoder": encoder, "test": test, "carry": carry}
     out = out or outputs.free_name("model", ".rarefind", ".html")
     report = outputs.report_path(out, inputs.files_of(given | {"like": None}), [held_out])
     outputs.check_rows_output(held_out, False, [])
     table, job = inputs.job_of(given)
-    test_table = inputs.data_of(given, [job.task.target], "test") if test else None
+    test_table = inputs.data_of(given, list(map(inputs.TargetName, job.task.label_columns)), "test") if test else None
     if test_table:
         check_test(test_table, job)
     failure = None
@@ -61,7 +62,7 @@ def train(
         contents = cells_of_mistakes(model, table, summary.mistakes) if show_rows else None
     if held_out:
         write_table([trained.held_out()], held_out)
-    outputs.save_with_report(to_bytes(model), out, results_page(summary, lang, contents), report)
+    outputs.save_with_report(to_bytes(model), out, results_page(summary, lang, contents, model_file=out.name), report)
     if failure:
         raise failure
     history = " --history LOG" * bool(model.task.entities)

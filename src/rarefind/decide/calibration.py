@@ -1,5 +1,6 @@
 """Probabilities that are true at the file's own class mix, whatever the loss or the sampling."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,12 +35,33 @@ def undo_focus(xp: Any, logits: Tensor, gamma: float) -> Tensor:
 class Calibration:
     slope: float
     bias: Stored
+    tag_slopes: Stored | None = None  # set if the logits are of tags, each with a probability of its own
 
     def __call__(self, xp: Any, logits: Tensor) -> Tensor:
         """Probabilities."""
+        if self.tag_slopes is not None:
+            return 1 / (1 + xp.exp(xp.minimum(-(xp.asarray(self.tag_slopes) * logits + xp.asarray(self.bias)), 700.0)))
         scaled = self.slope * logits + xp.asarray(self.bias)
         odds = xp.exp(scaled - xp.max(scaled, axis=-1, keepdims=True))
         return odds / xp.sum(odds, axis=-1, keepdims=True)
+
+    def of_mean(self, xp: Any, total: Tensor, members: int) -> Tensor:
+        """Calibrated probabilities, from the sum of so many members' own."""
+        logits = xp.log(total + 1e-300)
+        return self(xp, logits if self.tag_slopes is None else logits - xp.log(xp.maximum(members - total, 1e-15)))
+
+
+def by_tag(binaries: Iterable[Calibration]) -> Calibration:
+    """From a calibration of two classes for each tag."""
+    slopes, biases = np.array([(binary.slope, binary.bias[1] - binary.bias[0]) for binary in binaries]).T
+    return Calibration(1.0, biases, slopes)
+
+
+def fit_tag_calibration(logits: np.ndarray, tags: np.ndarray, weight: np.ndarray) -> Calibration:
+    pairs = zip(logits.T, tags.T.astype(int), strict=True)
+    return by_tag(
+        fit_calibration(np.c_[np.zeros(len(odds)), odds], truth, weight, np.zeros(2)) for odds, truth in pairs
+    )
 
 
 def fit_calibration(logits: np.ndarray, truth: np.ndarray, weight: np.ndarray, start: np.ndarray) -> Calibration:

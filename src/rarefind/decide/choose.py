@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rarefind.columns.labels import Labels
 from rarefind.decide.costs import as_costs
 from rarefind.decide.rule import Rule
 from rarefind.errors import RarefindError
@@ -12,6 +13,7 @@ from rarefind.metrics.curves import Curve, Ranking
 from rarefind.metrics.scores import Scored, confusion
 from rarefind.notes import Note
 
+MOST_AIMED = 20
 FEWEST_ALERTS = 3  # A threshold above all but fewer held-out rows may be above every fresh row.
 PRIOR_ALERTS = 20  # In an estimate of precision, the calibration counts for as much as this many alerts' labels.
 # Held-out scores are single members'. On fresh rows their ensemble does better, by about this many standard errors.
@@ -24,28 +26,66 @@ class Choice:
     shortfall: Note | None = None  # why the goal was not met, if it was not
 
 
-def check_goal(goal: Goal, classes: int) -> None:
-    if classes > 2 and goal.kind not in ("f1", "argmax", "precision"):
-        raise RarefindError(f"The goal {goal} needs two classes. With {classes}, choose f1, argmax or precision=P.")
+def goals_by_class(goal: Goal, labels: Labels, rare: list[int], tags: bool = False) -> dict[int, Goal]:
+    """The classes that get a threshold of their own, against all the rest. The general goal settles the others."""
+    general, classes = replace(goal, per_class=()), len(labels.values)
+    goals = {labels.index(label): Goal.parse(text) for label, text in goal.per_class}
+    if tags or len(rare) == 1:
+        goals = dict.fromkeys(range(classes) if tags else rare, general) | goals
+    elif general.kind not in ("f1", "argmax", "precision"):
+        raise RarefindError(
+            f"The goal {general} needs two classes. With {classes}, choose f1, argmax or precision=P, or aim it at "
+            f"one, as in {labels.values[rare[0]]}:{general}."
+        )
+    if not tags and len(goals) >= min(classes, MOST_AIMED + 1):
+        raise RarefindError(
+            f"At most {min(classes - 1, MOST_AIMED)} of the classes can have a goal of their own, the positive one "
+            "included."
+        )
+    if (tags or classes > 2 or goal.per_class) and any(own.cost_column for own in goals.values()):
+        raise RarefindError("A cost column needs two classes and one goal. Give the cost of a miss as a number.")
+    return goals
 
 
 def choose_rule(
-    goal: Goal, scored: Scored, rare: list[int], miss_costs: np.ndarray | None = None, *, ensemble: bool = False
+    goal: Goal,
+    scored: Scored,
+    labels: Labels,
+    rare: list[int],
+    miss_costs: np.ndarray | None = None,
+    *,
+    ensemble: bool = False,
+    rows_per_day: float | None = None,
+    unknown: Scored | None = None,
 ) -> Choice:
     """`miss_costs` holds the goal's cost column, for each scored row. `ensemble` says that fresh rows will be scored
-    by several networks together, where each held-out row had its own.
+    by several networks together, where each held-out row had its own. `unknown` are rows of classes that it lacks.
     """
-    classes, gain = scored.probabilities.shape[1], ENSEMBLE_GAIN * ensemble
-    check_goal(goal, classes)
-    if classes > 2:
-        if goal.kind == "precision":
-            return _least_confidence(goal.value, scored, gain)
-        return Choice(_best_macro_f1(scored) if goal.kind == "f1" else Rule.argmax(classes))
+    classes, gain, tags = scored.probabilities.shape[1], ENSEMBLE_GAIN * ensemble, scored.tags is not None
+    goals = goals_by_class(goal, labels, rare, tags)
+    aimed = {k: _choose_threshold(own.as_share(rows_per_day), scored, k, miss_costs, gain) for k, own in goals.items()}
+    if classes == 2 and not tags:
+        return aimed[rare[0]]
+    thresholds = {k: choice.rule.thresholds[bool(k)] for k, choice in aimed.items()}
+    missed = [
+        Note("in-part", part=str(labels.values[k]), note=choice.shortfall)
+        for k, choice in aimed.items()
+        if choice.shortfall
+    ]
+    if tags:
+        return Choice(Rule(tuple(thresholds.values()), (1.0,) * classes, tags=True), next(iter(missed), None))
+    rule = _best_macro_f1(scored) if goal.kind == "f1" and len(rare) > 1 else Rule.argmax(classes)
+    if goal.kind == "precision" and len(rare) > 1:
+        if aimed:
+            raise RarefindError(f"{goal} both abstains on doubtful rows and aims at a class. Choose one of the two.")
+        return _least_confidence(goal.value, scored, unknown, gain)
+    return Choice(rule.aimed_at(thresholds), next(iter(missed), None))
 
-    positive = rare[0]
+
+def _choose_threshold(goal: Goal, scored: Scored, positive: int, miss_costs: np.ndarray | None, gain: float) -> Choice:
     if goal.kind in ("argmax", "fixed"):
         return Choice(Rule.at(goal.value or 0.5, positive))
-    truth = scored.y == positive
+    truth = scored.has(positive)
     ranking = Ranking(truth, scored.probabilities[:, positive])
     ranked = ranking.curve(scored.weight)
     if not ranked.defined:
@@ -127,11 +167,17 @@ def _narrowest_at_recall(goal: float, ranking: Ranking, scored: Scored, gain: fl
     return int(np.argmax(ranked.recall >= min(needed, 1) - 1e-12))
 
 
-def _least_confidence(precision: float, scored: Scored, gain: float) -> Choice:
+def _least_confidence(precision: float, scored: Scored, unknown: Scored | None, gain: float) -> Choice:
     rule = Rule.argmax(scored.probabilities.shape[1])
     right, confidence = rule(scored.probabilities) == scored.y, scored.probabilities.max(1)
     if not len(right):
         return Choice(rule, Note("too-few-for-abstaining"))
+    if unknown:
+        right, confidence = (
+            np.r_[right, np.zeros(len(unknown.y), bool)],
+            np.r_[confidence, unknown.probabilities.max(1)],
+        )
+        scored = replace(scored, weight=np.r_[scored.weight, unknown.weight], count=np.r_[scored.count, unknown.count])
     ranking = Ranking(right, confidence)
     last, shortfall = _widest_at_precision(precision, ranking, scored, gain)
     return Choice(replace(rule, least_confidence=_just_below(ranking.curve(scored.weight), last)), shortfall)

@@ -1,6 +1,6 @@
 """The one rule that turns probabilities into predictions, in every interface."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ class Rule:
     weights: tuple[float, ...]
     least_confidence: float = 0
     positive: int | None = None
+    tags: bool = False  # then each class is flagged by its own threshold, whatever the others
 
     @classmethod
     def argmax(cls, classes: int) -> "Rule":
@@ -31,8 +32,24 @@ class Rule:
         pair = (1 - float(threshold), float(threshold))
         return cls(pair if positive else pair[::-1], (1.0, 1.0), positive=positive)
 
+    def aimed_at(self, thresholds: dict[int, float]) -> "Rule":
+        """These classes are predicted from their thresholds up and never below, the first before the next."""
+        weights = {k: 1e9 ** (len(thresholds) - place) for place, k in enumerate(thresholds)}
+        return replace(
+            self,
+            thresholds=tuple(thresholds.get(k, own) for k, own in enumerate(self.thresholds)),
+            weights=tuple(weights.get(k, own) for k, own in enumerate(self.weights)),
+        )
+
+    def flags(self, probabilities: np.ndarray) -> np.ndarray:
+        """Whether each row is given each class."""
+        chosen = self(probabilities)
+        return chosen if self.tags else chosen[:, None] == np.arange(len(self.thresholds))
+
     def __call__(self, probabilities: Tensor, xp: Any = np) -> Tensor:
-        """Class indices, or ABSTAIN."""
+        """Class indices, or ABSTAIN. With tags, a row of booleans for each row."""
+        if self.tags:
+            return probabilities >= xp.asarray(self.thresholds)
         if self.positive is not None:
             alert = xp.astype(probabilities[:, self.positive] >= self.thresholds[self.positive], xp.int64)
             return alert if self.positive else 1 - alert

@@ -8,8 +8,10 @@ from pathlib import PurePath
 
 from rarefind.columns.cells import fold
 from rarefind.drift.compare import Counts, compare_columns, compare_outputs, set_back
+from rarefind.drift.new_words import LEAST_SHARE
 from rarefind.errors import RarefindError, did_you_mean
 from rarefind.explain.occlusion import input_groups
+from rarefind.history.plan import HistoryPlan
 from rarefind.io.scan import scan
 from rarefind.io.table import Table
 from rarefind.model.model import Histogram, Model
@@ -24,7 +26,7 @@ def check_drift(model: Model, table: Table, ignore: Sequence[str] = ()) -> Drift
     for name in ignore:
         if fold(name) not in map(fold, names):
             raise RarefindError(f"The model has no column {name!r} to ignore. {did_you_mean(name, names)}")
-    filling = model.scorer.history.filling if model.scorer.history else []
+    filling = _still_filling(model.scorer.history) if model.scorer.history else []
     left_out = set(map(fold, [*ignore, *(name for group in ignore for name in groups.get(group, ())), *filling]))
     histograms = [histogram for histogram in model.reference.histograms if fold(histogram.column) not in left_out]
 
@@ -46,13 +48,27 @@ def check_drift(model: Model, table: Table, ignore: Sequence[str] = ()) -> Drift
         outputs = [replace(shift, relied_on=False) for shift in outputs]
         moved, rates = [], [replace(rate, moved=False) for rate in rates]
         notes.append(Note("clocks-advanced", columns=", ".join(repr(clock.column) for clock in clocks)))
+    new_words = observed.words.by_column(model)
+    relied_on = {shift.column for shift in columns if shift.relied_on and shift.column not in moved}
+    moved += [name for name, words in new_words.items() if sum(words.values()) >= LEAST_SHARE and name in relied_on]
+    notes += [Note("new-words", column=name, words=", ".join(words)) for name, words in new_words.items()]
     skipped = {shift.column: Note.of(shift.skipped) for shift in columns if shift.column and shift.skipped}
     skipped |= {
         c.name: Note("skipped-id" if c.identifier else "skipped-unused") for c in model.columns if c.kind == "ignored"
     }
     skipped |= {group: Note("skipped-filling") for group, members in groups.items() if set(members) <= set(filling)}
     skipped |= {name: Note("skipped-on-request") for name in names if fold(name) in map(fold, ignore)}
-    return Drift(PurePath(table.name).name, observed.rows, bool(moved), moved, columns, outputs, rates, skipped, notes)
+    return Drift(
+        PurePath(table.name).name, observed.rows, bool(moved), moved, columns, outputs, rates, skipped, notes, new_words
+    )
+
+
+def _still_filling(plan: HistoryPlan) -> list[str]:
+    """The columns that grow for as long as the log does, which looks like drift."""
+    growing = ("count", "rare", "age", "since_rare")
+    return [
+        feature.name for feature in plan.features if feature.measure in growing and feature.window > plan.horizon / 2
+    ]
 
 
 def _by_family(model: Model, shifts: list[HistogramShift]) -> list[HistogramShift]:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import betaincinv, chdtri
 
 from rarefind.columns.batch import Batch
+from rarefind.drift.new_words import NewWords
 from rarefind.drift.profile import COUNTER, DATE, NARROW, bin_counts
 from rarefind.explain.occlusion import input_groups
 from rarefind.features.backend import NUMPY
@@ -20,6 +21,7 @@ from rarefind.results.drift import HistogramShift, RateShift
 LIMIT = 0.1
 CHANCE = 1e-4  # of noise alone exceeding its allowance, for one histogram
 FACTOR = 2.0  # by which the odds of a rate must change
+DOUBT_FACTOR = 1.15
 TAIL = 0.01  # left out at each end of a rate's interval
 LEAST_IMPORTANCE = 0.0025  # a share of squares, so a twentieth of the movement in the scores
 SCORE_MARKS = np.linspace(0, 1, 5)
@@ -35,6 +37,7 @@ class Counts:
     unseen: np.ndarray  # by histogram: rows with a category that the model does not know
     least: np.ndarray  # by histogram: the lowest number, where it might be a counter
     outputs: np.ndarray  # the sums of `_outputs`
+    words: NewWords
 
     @classmethod
     def of(cls, model: Model, histograms: Sequence[Histogram], typed: Batch) -> "Counts":
@@ -53,6 +56,7 @@ class Counts:
                 [np.fmin.reduce(typed[histogram.column]) if histogram.ticks else np.nan for histogram in histograms]
             ),
             outputs.sum(0),
+            NewWords.of(model, typed, [histogram.column for histogram in histograms if histogram.aspect == "words"]),
         )
 
     def __add__(self, other: "Counts") -> "Counts":
@@ -62,6 +66,7 @@ class Counts:
             self.unseen + other.unseen,
             np.fmin(self.least, other.least),
             self.outputs + other.outputs,
+            self.words + other.words,
         )
 
 
@@ -122,15 +127,15 @@ def compare_outputs(model: Model, observed: Counts) -> tuple[list[HistogramShift
     weight = weight / weight.sum()
     before, after, rows = weight @ held_out, observed.outputs / observed.rows, 1 / (weight @ weight)
 
-    def rate(name: str, place: int) -> RateShift:
+    def rate(name: str, place: int, factor: float = FACTOR) -> RateShift:
         was, now = float(before[place]), float(after[place])
         # Rare rows are kept at light weights, so a rate is known better than the weights alone suggest.
         variance = weight**2 @ (held_out[:, place] - was) ** 2
         worth = min(was * (1 - was) / variance, model.reference.rows) if variance > 1e-30 else rows
         (low, high), (new_low, new_high) = _odds_interval(was, worth), _odds_interval(now, observed.rows)
-        return RateShift(name, was, now, bool(new_low > FACTOR * high or low > FACTOR * new_high))
+        return RateShift(name, was, now, bool(new_low > factor * high or low > factor * new_high))
 
-    marks = slice(2, 2 + len(SCORE_MARKS))
+    marks = slice(3, 3 + len(SCORE_MARKS))
     histograms = {"scores": ([f"≈ {mark:g}" for mark in SCORE_MARKS], marks)}
     if len(model.decision.shares) > 2:
         histograms["predictions"] = [UNDECIDED, *map(str, model.decision.labels.values)], slice(marks.stop, None)
@@ -145,17 +150,21 @@ def compare_outputs(model: Model, observed: Counts) -> tuple[list[HistogramShift
         )
         for name, (bins, span) in histograms.items()
     ]
-    return comparisons, [rate("alert_rate", 0), rate("mean_score", 1)]
+    # Rows of a class that the model lacks spread over the known ones, and show mostly as doubt.
+    routes = len(model.decision.rare) > 2 and not model.decision.rule.tags and after[2] > before[2]
+    doubt = [found for found in [rate("mean_doubt", 2, DOUBT_FACTOR)] if routes and found.moved]
+    return comparisons, [rate("alert_rate", 0), rate("mean_score", 1), *doubt]
 
 
 def _outputs(model: Model, probabilities: np.ndarray) -> np.ndarray:
-    """For each row: whether it is an alert, its chance of being rare, its score's bins, and its prediction's."""
-    chosen, rare = model.decision.rule(probabilities), probabilities[:, model.decision.rare].sum(1)
-    score = rare if len(model.decision.shares) == 2 else probabilities.max(1)
+    """For each row: whether it is an alert, its chance of being rare, its doubt, and its score's and class's bins."""
+    decision = model.decision
+    flags, rare = decision.rule.flags(probabilities), decision.chance_of(decision.rare, probabilities)
+    score = rare if len(decision.rare) == 1 else probabilities.max(1)
     # A score is shared between the two nearest marks, so that a crowd of like scores cannot cross an edge together.
     nearness = np.maximum(0, 1 - np.abs(score[:, None] - SCORE_MARKS) / SCORE_MARKS[1])
-    predicted = chosen[:, None] == np.arange(-1, len(model.decision.shares))
-    return np.column_stack([np.isin(chosen, model.decision.rare), rare, nearness, predicted])
+    predicted = np.c_[~flags.any(1), flags] / np.maximum(flags.sum(1, keepdims=True), 1)
+    return np.column_stack([flags[:, decision.rare].any(1), rare, 1 - probabilities.max(1), nearness, predicted])
 
 
 def _compared(

@@ -18,7 +18,7 @@ def budget_of(
     own = np.arange(keys.height)
     case = np.where(keys["case"] == "", own, first_equal_row([keys["period"], keys["case"]]))
     alerts = case[queue.select(keys)]
-    is_rare, seen, weight = np.isin(scored.y, queue.classes(decision)), np.isin(case, alerts), scored.weight
+    is_rare, seen, weight = scored.has_any(queue.classes(decision)), np.isin(case, alerts), scored.weight
     rare_cases = np.unique(case[is_rare])
     hits = int(np.isin(alerts, rare_cases).sum())
     money = None if amounts is None else weight * as_costs(np.abs(amounts)) * is_rare

@@ -10,7 +10,7 @@ import polars as pl
 from rarefind.arrays import balanced, priority_sample
 from rarefind.metrics.curves import Ranking, curve
 from rarefind.metrics.intervals import Interval, bootstrap, intervals_of
-from rarefind.metrics.scores import Outcomes, Scored, compute_metrics, mean, rare_ap, ratio
+from rarefind.metrics.scores import Outcomes, Scored, compute_metrics, mean, ratio
 from rarefind.model.model import Model
 from rarefind.results.evaluation import Contender, Difference, Evaluation
 
@@ -20,9 +20,8 @@ PAIRED_SCORES = 15_000
 SEED_ERRORS, SEED_FLOOR = 0.6, 0.003
 
 
-def contender(name: str, summary: Evaluation, rare: list[int]) -> Contender:
+def contender(name: str, summary: Evaluation, alerts: float) -> Contender:
     metrics = summary.metrics
-    alerts = float(np.array(metrics.confusion)[:, rare].sum())
     return Contender(name, metrics.ap, summary.intervals.ap, alerts, metrics.precision, metrics.recall)
 
 
@@ -47,14 +46,17 @@ def baseline_contender(name: str, scored: Scored, positive: int, alerts: float) 
 def paired(name: str, against: str, scores: Mapping[str, Scored], rare: list[int]) -> Difference | None:
     """Both are evaluated on each redraw of the rows, so what makes a row hard for both cancels out."""
     pair = scores[name], scores[against]
-    y, weight, count = pair[0].y, pair[0].weight, pair[0].count
-    new, old = (rare_ap(y, scored.probabilities, weight, rare) for scored in pair)
+    weight, count = pair[0].weight, pair[0].count
+    new, old = (
+        mean(curve(scored.has(k), scored.probabilities[:, k], weight).average_precision() for k in rare)
+        for scored in pair
+    )
     if new is None or old is None:
         return None
     rows, stands_for = priority_sample(
         np.random.default_rng(0), _priority(pair, rare), max(2_000, PAIRED_SCORES // len(rare))
     )
-    rankings = [[Ranking(y[rows] == k, scored.probabilities[rows, k]) for k in rare] for scored in pair]
+    rankings = [[Ranking(scored.has(k)[rows], scored.probabilities[rows, k]) for k in rare] for scored in pair]
 
     def gain(drawn: np.ndarray) -> float:
         first, second = (

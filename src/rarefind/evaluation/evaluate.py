@@ -57,7 +57,10 @@ def evaluate(
         evaluations[each], scores[each] = _evaluation(model, place, totals, table, request, roles, notes)
 
     rare = first.decision.rare
-    contenders = [comparison.contender(each, evaluation, rare) for each, evaluation in evaluations.items()]
+    contenders = [
+        comparison.contender(each, evaluation, sum(map(outcomes.alerts, rare)))
+        for (each, evaluation), outcomes in zip(evaluations.items(), totals.outcomes, strict=True)
+    ]
     pairs = [(other, name) for other, _ in later]
     for place in range(len(request.baselines)):
         column = roles[f"baseline{place}"].name
@@ -105,8 +108,10 @@ def _check_comparable(models: Mapping[str, Model], request: Request) -> None:
     for other, model in later:
         if (model.decision.names, model.decision.rare) != (first.decision.names, first.decision.rare):
             raise RarefindError(f"{name} and {other} cannot be compared: they do not look for the same labels.")
-    if request.baselines and len(first.decision.shares) > 2:
+    if request.baselines and (len(first.decision.shares) > 2 or first.decision.rule.tags):
         raise RarefindError(f"A baseline score needs two classes, and the model has {len(first.decision.shares)}.")
+    if request.task.base_rate and first.decision.rule.tags:
+        raise RarefindError("--base-rate needs one label for each row, and this model gives tags.")
     if request.least_gain is not None and not later:
         raise RarefindError("--require compares a later model with the first, so name two: OLD NEW.")
 
@@ -181,7 +186,7 @@ def _evaluation(
     )
     scored = replace(scored, cluster=clusters_of(group_ids, kept.get("time"), scored.weight))
     if (base_rate := request.task.base_rate) is not None:
-        by_class = outcomes.weight.sum(1)
+        by_class = outcomes.weight.sum(1)[:-1]
         if not 0 < by_class[decision.rare].sum() < by_class.sum():
             raise RarefindError(f"A base rate needs both rare and common rows, and {table.name} lacks one of them.")
         factors = base_rate_factors(by_class, decision.rare, base_rate)
@@ -197,7 +202,13 @@ def _evaluation(
     if not checks[:1] or checks[0].code != "test-in-training":
         checks[:0] = _same_file(model, table)
     if unseen := totals.labels[UNSEEN]:
-        checks.append(Check("unseen-labels", request.target.name, Note("unseen-labels", count=unseen)))
+        checks.append(
+            Check(
+                "unseen-labels",
+                request.target.name,
+                Note("unseen-labels" if len(decision.names) == 2 else "unknown-classes", count=unseen),
+            )
+        )
     notes = [*table.notes, *notes]
     if blank := totals.labels[BLANK]:
         notes.append(Note("unlabelled", count=blank))
@@ -208,13 +219,14 @@ def _evaluation(
         money = next((role for role in ("amount", "cost") if role in roles), "")
         keys = queue.keys(decision, scored.probabilities, roles, kept)
         budget = budget_of(queue, decision, scored, keys, kept.get(money), roles[money].name if money else None)
-    classes = {name: totals.labels[k] for k, name in enumerate(decision.names)}
+    counts = [totals.labels[k] for k in range(len(decision.names))]
+    in_class = [round(figures.rows) for figures in performance.metrics.per_class] if decision.rule.tags else counts
     evaluation = Evaluation(
         **vars(replace(performance, checks=checks)),
         data=PurePath(table.name).name,
         target=request.target.name,
-        rows=sum(classes.values()),
-        classes=classes,
+        rows=sum(counts),
+        classes=dict(zip(decision.names, in_class, strict=True)),
         mistakes=confident_mistakes(decision, scored, table.row_numbers(sample["position"].to_numpy())),
         notes=notes,
         budget=budget,

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from rarefind.checks.figures import few_rare_rows, goal_not_met, no_better_than_base_rate
+from rarefind.decide.choose import goals_by_class
 from rarefind.goal import Goal
 from rarefind.metrics.intervals import intervals_of
 from rarefind.metrics.scores import Outcomes, Scored, compute_metrics
@@ -25,13 +26,19 @@ def performance_of(
     names, rare = decision.names, decision.rare
     out_of_fold = outcomes is None
     outcomes = outcomes or Outcomes.of(scored, decision.rule(scored.probabilities))
+    if out_of_fold and (unknown := decision.unknown):
+        outcomes = outcomes.with_unknown(decision.rule(unknown.probabilities), unknown.weight, unknown.count)
     metrics = compute_metrics(scored, outcomes, rare)
     intervals = intervals_of(metrics, scored, outcomes, rare, out_of_fold=out_of_fold)
-    observed = np.bincount(scored.y, np.maximum(scored.count, 1), len(names))
+    observed = scored.class_rows
     miss_costs = decision.costs.at(goal.cost_column, scored.probabilities[:, rare[0]])
-    plotted = rare if len(names) == 2 else sorted(range(len(names)), key=lambda k: (k not in rare, -observed[k]))
+    plotted = (
+        rare
+        if decision.rule.positive is not None
+        else sorted(range(len(names)), key=lambda k: (k not in rare, -observed[k]))
+    )
     points = max(FEWEST_POINTS, CURVE_POINTS // len(plotted))
-    sweeps = {names[k]: sweep(scored, k, outcomes.weight[:, k].sum(), miss_costs) for k in plotted}
+    sweeps = {names[k]: sweep(scored, k, outcomes.alerts(k), miss_costs) for k in plotted}
     curves = {name: _thinned(curve, points) for name, curve in sweeps.items() if curve}
     if decision.rule.positive is not None:
         for curve in curves.values():
@@ -46,9 +53,12 @@ def performance_of(
         calibration=reliability(scored, rare),
         checks=[
             *few_rare_rows(names, observed, rare),
-            *no_better_than_base_rate(metrics, intervals, observed, rare),
-            *goal_not_met(goal, shortfall, metrics, intervals),
+            *no_better_than_base_rate(metrics, intervals, scored, rare),
+            *goal_not_met(
+                goal, goals_by_class(goal, decision.labels, rare, decision.rule.tags), shortfall, metrics, intervals
+            ),
         ],
+        tags=decision.rule.tags,
     )
 
 
@@ -65,6 +75,8 @@ def _thinned(curve: Sweep, points: int) -> Sweep:
 
 def confident_mistakes(decision: Decision, scored: Scored, row_numbers: np.ndarray) -> list[Mistake]:
     """The rows whose label the model doubts most. Classes take turns, or missed rare rows would fill the list."""
+    if scored.tags is not None:
+        return _doubtful_tags(decision, scored, scored.tags, row_numbers)
     y, probabilities, names = scored.y, scored.probabilities, decision.names
     likeliest = probabilities.argmax(1)
     wrong = np.flatnonzero((likeliest != y) & (decision.rule(probabilities) != y))
@@ -76,3 +88,17 @@ def confident_mistakes(decision: Decision, scored: Scored, row_numbers: np.ndarr
         for row in picked
     ]
     return sorted(mistakes, key=lambda mistake: -mistake.probability)
+
+
+def _doubtful_tags(decision: Decision, scored: Scored, tags: np.ndarray, row_numbers: np.ndarray) -> list[Mistake]:
+    doubt, flags, names = scored.doubt, decision.rule(scored.probabilities), np.array(decision.names, object)
+    wrong = np.flatnonzero((flags != tags).any(1) & (doubt > 0.5))
+    return [
+        Mistake(
+            int(row_numbers[row]),
+            ", ".join(names[tags[row] > 0]),
+            ", ".join(names[flags[row]]),
+            round(float(doubt[row]), 6),
+        )
+        for row in wrong[np.argsort(-doubt[wrong], kind="stable")[:MOST_MISTAKES]]
+    ]

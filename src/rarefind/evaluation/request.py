@@ -30,7 +30,7 @@ class Request:
 
     @property
     def target(self) -> Target:
-        return Target(self.task.target if self.labels is None else self.labels, self.task.weight or self.weights)
+        return Target.for_task(self.task, self.labels, self.weights)
 
 
 def task_for(model: Model, table: Table, **given: Any) -> Task:
@@ -41,11 +41,8 @@ def task_for(model: Model, table: Table, **given: Any) -> Task:
     if not (task.time and table.has(task.time)):
         task = replace(task, time=None, label_delay=None, label_time=None)
     task = task.updated(**given)
-    return replace(
-        task,
-        weight=task.weight and table.find(task.weight),
-        target=table.find(task.target) if table.has(task.target) else task.target,
-    )
+    targets = [table.find(name) if table.has(name) else name for name in task.label_columns]
+    return task.updated(weight=task.weight and table.find(task.weight), target=targets)
 
 
 def parse_requirement(text: str | None) -> float | None:

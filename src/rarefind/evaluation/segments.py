@@ -79,7 +79,8 @@ def segment_figures(
     metrics = compute_metrics(scored, outcomes, rare)
     all_intervals = intervals_of(metrics, scored, outcomes, rare)
     figures, intervals = ({key: getattr(source, key) for key in FIGURES} for source in (metrics, all_intervals))
-    alert, is_rare, every = np.isin(chosen, rare), np.isin(scored.y, rare), np.ones(len(chosen), bool)
+    alert, is_rare = np.asarray(decision.rule.flags(scored.probabilities)[:, rare].any(1)), scored.has_any(rare)
+    every = np.ones(len(chosen), bool)
     for key, (values, among) in {
         "alert_rate": (alert, every),
         "false_positive_rate": (alert, ~is_rare),
@@ -87,7 +88,9 @@ def segment_figures(
     }.items():
         figures[key] = ratio(scored.weight @ (values & among), scored.weight @ among)
         intervals[key] = share_interval(values, among, scored)
-    figures["predicted_rate"] = ratio(scored.weight @ scored.probabilities[:, rare].sum(1), scored.weight.sum())
+    figures["predicted_rate"] = ratio(
+        scored.weight @ decision.chance_of(rare, scored.probabilities), scored.weight.sum()
+    )
     return figures["observed_rate"] or 0.0, figures, intervals
 
 

@@ -20,6 +20,7 @@ from rarefind.columns.booleans import boolean_numbers
 from rarefind.columns.column import Column
 from rarefind.columns.labels import UNSEEN
 from rarefind.columns.parsing import parse
+from rarefind.columns.tags import read_labels
 from rarefind.io.table import Table
 from rarefind.metrics.scores import Outcomes, Scored
 from rarefind.model.model import Decision, Model
@@ -76,7 +77,13 @@ class Totals:
     def scored(self, model: int) -> Scored:
         y, weight, priority = (self.sample[name].to_numpy() for name in ("y", "weight", "priority"))
         weight = weight * np.maximum(1, self.bar / priority)
-        return Scored(y, self.sample[f"p{model}"].to_numpy(), weight, weight)
+        return Scored(
+            y,
+            self.sample[f"p{model}"].to_numpy(),
+            weight,
+            weight,
+            tags=self.sample["tags"].to_numpy() if "tags" in self.sample else None,
+        )
 
 
 def _above(sample: pl.DataFrame, bar: float) -> pl.DataFrame:
@@ -106,7 +113,7 @@ class Accumulator:
         start, decision = 0, first.decision
         for typed, raw in piece.typed(first.columns, extra):
             labels, weight = self.target.of(raw, start)
-            y = decision.labels.codes(labels)
+            y, tags = read_labels(decision.labels, labels, decision.tag_totals)
             inputs = [typed, *(_parsed(raw, columns) if piece.named else typed for columns in sources)]
             kept = {
                 role: typed[column.name] if column in first.inputs else _values(raw, column)
@@ -116,9 +123,13 @@ class Accumulator:
                 y = np.where(self.maturity.of(kept["time"], kept.get("label_time")), y, IMMATURE)
             rows = np.flatnonzero((y >= 0) & (weight > 0))
             scores = [
-                Scored(y, model.predict_proba(batch), weight, weight).take(rows)
+                Scored(y, model.predict_proba(batch), weight, weight, tags=tags)
                 for model, batch in zip(self.models, inputs, strict=True)
             ]
+            outcomes = [
+                _outcomes(model.decision, scored, rows) for model, scored in zip(self.models, scores, strict=True)
+            ]
+            scores = [scored.take(rows) for scored in scores]
             sample = {role: values[rows] for role, values in kept.items()}
             priority = _priority(
                 decision, scores, [values for role, values in sample.items() if role.startswith("baseline")]
@@ -126,13 +137,11 @@ class Accumulator:
             sample |= {"position": rows, "y": y[rows], "weight": weight[rows], "priority": priority}
             sample["key"] = priority / (1 - uniform(piece.number, start, len(y))[rows])
             sample |= {f"p{place}": scored.probabilities for place, scored in enumerate(scores)}
+            sample |= {} if tags is None else {"tags": tags[rows]}
             yield Totals(
                 len(y),
                 Counter(dict(enumerate(np.bincount(y - IMMATURE).tolist(), IMMATURE))),
-                [
-                    Outcomes.of(scored, model.decision.rule(scored.probabilities))
-                    for model, scored in zip(self.models, scores, strict=True)
-                ],
+                outcomes,
                 np.array(
                     [
                         count_known(model.reference.fingerprints, batch)
@@ -145,6 +154,15 @@ class Accumulator:
                 self.most_scores // (len(decision.shares) * len(self.models)),
             )
             start += len(y)
+
+
+def _outcomes(decision: Decision, scored: Scored, known: np.ndarray) -> Outcomes:
+    """Among many classes, a row of an unknown one is routed wrongly unless the rule abstains."""
+    chosen = decision.rule(scored.probabilities)
+    outcomes, unknown = Outcomes.of(scored.take(known), chosen[known]), scored.y == UNSEEN
+    if len(decision.names) == 2 or not unknown.any():
+        return outcomes
+    return outcomes.with_unknown(chosen[unknown], scored.weight[unknown], scored.count[unknown])
 
 
 def _sources(table: Table, model: Model, place: int) -> dict[str, Column]:
@@ -166,14 +184,14 @@ def _values(raw: pl.DataFrame, column: Column) -> Any:
     values = parse(raw, [column])[column.name]
     if column.kind != "number" or raw[column.name].dtype.is_numeric() or not np.isnan(values).all():
         return values
-    return np.asarray(boolean_numbers(raw[column.name]))
+    return boolean_numbers(raw[column.name]).cast(pl.Float64).to_numpy()
 
 
 def _priority(decision: Decision, scores: list[Scored], baselines: list[np.ndarray]) -> np.ndarray:
     """High for rare rows, and for the rows that a model or a baseline gets wrong, since those shape a curve."""
     y, shares = scores[0].y, np.maximum(decision.shares, 1e-9)
     rare_share = shares[decision.rare].sum()
-    doubt = np.max([1 - scored.probabilities[np.arange(len(y)), y] for scored in scores], axis=0)
+    doubt = np.max([scored.doubt for scored in scores], axis=0)
     priority = 1 / shares[y] + doubt / rare_share
     for baseline in baselines:
         above = pl.Series(baseline).fill_nan(-np.inf).rank("max", descending=True).to_numpy() / max(1, len(y))

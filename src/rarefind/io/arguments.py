@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from rarefind.columns.tags import pack_flags, packed
 from rarefind.errors import RarefindError
 from rarefind.io.frames import series_of
+from rarefind.io.nested import LISTS
 from rarefind.io.table import Table
 
 PLAIN_VALUES = {str, float, int, bool, type(None)}
@@ -28,6 +30,8 @@ def labels_of(y: Any, table: Table, X: Any = None) -> pl.Series:
         message = "X and y have the same index in another order, and rows are matched by position. Pass y.loc[X.index]."
         warnings.warn(message, stacklevel=4)
     name = getattr(y, "name", None)
+    if (tags := _packed_tags(y)) is not None:
+        y = tags
     if not isinstance(y, pl.Series) and getattr(y, "ndim", None) != 1:
         y = np.array(y, object) if isinstance(y, list | tuple) else np.asarray(y)
         if y.ndim == 2 and y.shape[1] == 1:
@@ -41,6 +45,35 @@ def labels_of(y: Any, table: Table, X: Any = None) -> pl.Series:
     if labels.dtype.is_float() and labels.is_infinite().any():
         raise RarefindError("Input y contains infinity, which cannot be a label.")
     return labels.alias(name if isinstance(name, str) and name else "y")
+
+
+def tag_names(y: Any) -> tuple[str, ...]:
+    """The columns of a matrix or frame of 0 and 1, with one for each tag. For any other `y`, none."""
+    if isinstance(y, list | tuple) and y and all(isinstance(row, LISTS) and len(row) == len(y[0]) for row in y):
+        y = np.array(y, object)
+        y = y if np.isin(y, (0, 1)).all() else None
+    shape: Any = getattr(y, "shape", ())
+    if len(shape) != 2 or shape[1] < 2:
+        return ()
+    return tuple(map(str, getattr(y, "columns", range(shape[1]))))
+
+
+def _packed_tags(y: Any) -> pl.Series | None:
+    if names := tag_names(y):
+        cells = y.toarray() if hasattr(y, "toarray") else np.asarray(y)
+        return pack_flags([series_of(column).alias(name) for column, name in zip(cells.T, names, strict=True)])
+    is_flat = (
+        getattr(y, "ndim", 1) != 1
+        or not hasattr(y, "__len__")
+        or str(getattr(y, "dtype", "object"))[:4].lower() not in ("obje", "list", "arra", "larg")
+    )
+    rows = [] if is_flat else y.to_list() if hasattr(y, "to_list") else list(y)
+    lengths = {len(row) for row in rows if isinstance(row, (*LISTS, set, frozenset))}
+    if lengths <= {1}:  # A column vector holds one label for each row.
+        return None
+    return pl.Series(
+        [packed(row) if isinstance(row, (*LISTS, set, frozenset)) else None for row in rows], dtype=pl.String
+    )
 
 
 def weights_of(sample_weight: Any, table: Table) -> np.ndarray | None:

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rarefind.columns.cells import unnamed
+from rarefind.columns.cells import fold, unnamed
+from rarefind.columns.tags import packed
 from rarefind.io.part import check_width
 from rarefind.io.values import typed_series
 from rarefind.limits import MAX_JSON_DEPTH
@@ -20,12 +21,22 @@ from rarefind.limits import MAX_JSON_DEPTH
 LISTS = (list, tuple, np.ndarray)
 
 
+class TargetName(str):
+    """Among the expected names, the target's. A list under it is a row's tags."""
+
+
+def _is_target(name: object, expected: Collection[str]) -> bool:
+    return any(isinstance(other, TargetName) and fold(other) == fold(str(name)) for other in expected)
+
+
 def flatten_record(record: Mapping[Any, Any], expected: Collection[str] = (), depth: int = 1) -> dict[str, Any]:
     if depth > MAX_JSON_DEPTH:
         raise RecursionError
     flat: dict[str, Any] = {}
     for name, value in record.items():
-        if isinstance(value, LISTS):
+        if isinstance(value, LISTS) and _is_target(name, expected):
+            value = packed(value)
+        elif isinstance(value, LISTS):
             is_vector = name not in expected and _are_numbers(value)
             value = dict(enumerate(value)) if is_vector else _joined(value)
         if isinstance(value, Mapping):
@@ -45,6 +56,8 @@ def flatten_series(name: str, cells: pl.Series, expected: Collection[str] = ()) 
         yield from flatten_series(name, cells.arr.to_list(), expected)
     elif not isinstance(cells.dtype, pl.List):
         yield name, cells
+    elif _is_target(name, expected):
+        yield name, pl.Series([None if tags is None else packed(tags) for tags in cells.to_list()], dtype=pl.String)
     elif cells.dtype.inner.is_numeric() and name not in expected:
         check_width(f"The list {name!r}", longest := int(cells.list.len().fill_null(0).to_numpy().max(initial=1)))
         yield from ((f"{name}.{place}", cells.list.get(place, null_on_oob=True)) for place in range(longest))

@@ -1,13 +1,13 @@
 """How far a figure could move on another sample of the same size."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rarefind.metrics.clusters import Clusters, effective_number, few_clusters_factor
 from rarefind.metrics.curves import Ranking
-from rarefind.metrics.scores import Metrics, Outcomes, Scored
+from rarefind.metrics.scores import ClassMetrics, Metrics, Outcomes, Scored
 
 DRAWS = 200
 Z = 1.959964
@@ -57,11 +57,13 @@ def intervals_of(
 
     `out_of_fold` says that the scores are training's own, and not those of the saved model on a test file.
     """
+    if scored.tags is not None:
+        return _of_tags(metrics, scored, outcomes, rare, out_of_fold)
     clusters = Clusters(scored.weight, scored.count, scored.cluster)
     inflation = np.array(OUT_OF_FOLD if out_of_fold else (1.0, 1.0))
     cells = np.stack([outcomes.weight, outcomes.variance])
-    right = cells.diagonal(axis1=1, axis2=2)
-    missed, wrong = cells.sum(2) - right, cells.sum(1)[:, :-1] - right
+    right = cells.diagonal(axis1=1, axis2=2)[:, :-1]
+    missed, wrong = cells.sum(2)[:, :-1] - right, cells.sum(1)[:, :-1] - right
     per_class = []
     for k, figures in enumerate(metrics.per_class):
         effects = _design_effects(clusters, scored, k, outcomes.weight[:, k].sum())
@@ -78,20 +80,33 @@ def intervals_of(
                 "f1": overlap and Interval(*(2 * end / (1 + end) for end in (overlap.low, overlap.high))),
             }
         )
-    headline = rare if len(per_class) == 2 else [k for k, figures in enumerate(metrics.per_class) if figures.rows]
-
-    def of_mean(name: str, classes: Sequence[int]) -> Interval | None:
-        """The classes' margins add in quadrature."""
-        pairs = [(getattr(metrics.per_class[k], name), per_class[k][name]) for k in classes]
-        margins = [(value - ends.low, ends.high - value) for value, ends in pairs if ends and value is not None]
-        if not margins:
-            return None
-        below, above = (np.linalg.norm(margins, axis=0) / len(margins)).tolist()
-        return Interval(max(0.0, getattr(metrics, name) - below), min(1.0, getattr(metrics, name) + above))
-
-    means = {name: of_mean(name, rare if name == "ap" else headline) for name in PER_CLASS}
     effect = clusters.of_share(scored.probabilities.argmax(1) == scored.y, scored.y >= 0) if clusters.ways else 1
+    headline = rare if len(rare) == 1 else [k for k, figures in enumerate(metrics.per_class) if figures.rows]
+    means = {name: _of_mean(metrics, per_class, name, rare if name == "ap" else headline) for name in PER_CLASS}
     return Intervals(**means, accuracy=_of_share(right.sum(1), wrong.sum(1), effect * inflation), per_class=per_class)
+
+
+def _of_tags(metrics: Metrics, scored: Scored, outcomes: Outcomes, rare: Sequence[int], out_of_fold: bool) -> Intervals:
+    per_class = []
+    for k, figures in enumerate(metrics.per_class):
+        binary = replace(metrics, per_class=[ClassMetrics(0, None, None, None, None, None), figures])
+        per_class.append(
+            intervals_of(binary, scored.against_rest(k), outcomes.of_tag(k), [1], out_of_fold=out_of_fold).per_class[1]
+        )
+    means = {name: _of_mean(metrics, per_class, name, rare) for name in PER_CLASS}
+    return Intervals(**means, accuracy=None, per_class=per_class)
+
+
+def _of_mean(
+    metrics: Metrics, per_class: list[dict[str, Interval | None]], name: str, classes: Sequence[int]
+) -> Interval | None:
+    """The classes' margins add in quadrature."""
+    pairs = [(getattr(metrics.per_class[k], name), per_class[k][name]) for k in classes]
+    margins = [(value - ends.low, ends.high - value) for value, ends in pairs if ends and value is not None]
+    if not margins or getattr(metrics, name) is None:
+        return None
+    below, above = (np.linalg.norm(margins, axis=0) / len(margins)).tolist()
+    return Interval(max(0.0, getattr(metrics, name) - below), min(1.0, getattr(metrics, name) + above))
 
 
 def share_interval(marked: np.ndarray, among: np.ndarray, scored: Scored) -> Interval | None:

@@ -33,7 +33,7 @@ class Reliability:
 
 def sweep(scored: Scored, k: int, alerts: float, miss_costs: np.ndarray | None = None) -> Sweep | None:
     """`alerts` is the weight that the stored rule flags."""
-    ranking = Ranking(scored.y == k, scored.probabilities[:, k])
+    ranking = Ranking(scored.has(k), scored.probabilities[:, k])
     ranked = ranking.curve(scored.weight)
     if not ranked.defined:
         return None
@@ -57,7 +57,7 @@ def reliability(scored: Scored, classes: list[int]) -> Reliability:
     for k in classes:
         p, weight = scored.probabilities[:, k], scored.weight
         bins = np.searchsorted(PROBABILITY_EDGES, p)
-        amounts = (np.maximum(scored.count, 1), weight, weight * p, weight * (scored.y == k))
+        amounts = (np.maximum(scored.count, 1), weight, weight * p, weight * scored.has(k))
         totals += [np.bincount(bins, amount, totals.shape[1]) for amount in amounts]
     # A bin with too few rows to show a rate joins the one above it, or at the top, the one below.
     merged: list[np.ndarray] = []

@@ -26,16 +26,33 @@ class Decision:
     """From probabilities to predictions, and what it takes to choose another rule with no retraining."""
 
     labels: Labels
-    rare: list[int]  # the classes sought: with two classes the positive one, or else all but the largest
+    rare: list[int]  # the classes sought: the positive one, or else all but the largest, or every tag
     shares: list[float]  # the classes' true mix
     rule: Rule
     held_out: Scored  # a weighted sample of the scores that the rule was chosen on
     costs: PooledCosts  # of a miss, by each column that could be named as the cost
     rows_per_day: float | None = None  # in the period of the held-out scores
+    unknown: Scored | None = None  # rows of classes that a network was not shown, weighted to the task's share
 
     @property
     def names(self) -> list[str]:
         return [str(label) for label in self.labels.values]
+
+    @property
+    def tag_totals(self) -> list[float] | None:
+        return self.shares if self.rule.tags else None
+
+    def chance_of(self, classes: list[int], probabilities: np.ndarray) -> np.ndarray:
+        """Of any of these. Tags are taken to be independent."""
+        chances = probabilities[:, classes]
+        return 1 - (1 - chances).prod(1) if self.rule.tags and len(classes) > 1 else chances.sum(1)
+
+    def predicted(self, probabilities: np.ndarray) -> list[Any]:
+        """Each row's label, or None where the rule abstains, or its list of tags."""
+        chosen, values = self.rule(probabilities), [*self.labels.values, None]
+        if self.rule.tags:
+            return [[values[k] for k in np.flatnonzero(flags).tolist()] for flags in chosen]
+        return [values[k] for k in chosen.tolist()]
 
     @property
     def threshold(self) -> float | dict[str, float]:

@@ -35,8 +35,8 @@ FORMAT = 2
 SCHEMA: dict[type, str] = {
     Model: "task scorer decision reference provenance",
     Task: "target positive base_rate goal weight time group id entities label_delay label_time blank_is "
-    "use drop keep types",
-    Goal: "kind value miss per_day",
+    "tags tag_columns unknown use drop keep types",
+    Goal: "kind value miss per_day per_class",
     Scorer: "columns named encoding members activation gamma calibration blend common cascade history",
     HistoryPlan: "clock keys cells units dates id target labels rare blank delay label_time base_rate "
     "start gap horizon grain features filling",
@@ -53,11 +53,11 @@ SCHEMA: dict[type, str] = {
     NumericFeatures: "relations target_encodings centre scale bound=reach selected=numbers",
     Relations: "pairs",
     TargetEncoding: "categories sizes cells table",
-    Calibration: "slope bias",
-    Decision: "labels rare shares rule held_out costs rows_per_day",
+    Calibration: "slope bias tag_slopes",
+    Decision: "labels rare shares rule held_out costs rows_per_day unknown",
     Labels: "values",
-    Rule: "thresholds weights least_confidence positive",
-    Scored: "y probabilities weight count cluster",
+    Rule: "thresholds weights least_confidence positive tags",
+    Scored: "y probabilities weight count cluster tags",
     PooledCosts: "edges means",
     Reference: "rows importance typical histograms fingerprints",
     Histogram: "column aspect cuts names shares rows skipped novelty ticks",

@@ -69,6 +69,9 @@ def _findings(t: Wording, summary: Drift) -> Iterator[str]:
             values, before, after = shift.widest
             gaps = {"values": t.note(values), "before": percent(before), "after": percent(after)}
             yield t("share_moved", name=_name(t, shift), **gaps)
+    yield from (
+        t.note(note) for note in summary.notes if note.code == "new-words" and note.values["column"] in summary.moved
+    )
 
 
 def _skipped(t: Wording, summary: Drift) -> Iterator[str]:

@@ -13,7 +13,7 @@ def opening(summary: Evaluation, t: Wording) -> list[str]:
     """Paragraphs: the result, and then each thing that qualifies it."""
     if not sum(figures.rows for figures in summary.metrics.per_class):
         return [t("nothing_held_out")]
-    paragraphs = [t.join(_of_two(summary, t) if len(summary.classes) == 2 else _of_many(summary, t))]
+    paragraphs = [t.join((_of_one if len(summary.rare) == 1 else _of_tags if summary.tags else _of_many)(summary, t))]
     if isinstance(summary, Training) and (figure := summary.time_split):
         paragraphs.append(
             t(
@@ -83,10 +83,10 @@ def _scope(summary: Evaluation) -> str:
     return "sure_pooled" if any(note.code == "stretches-pooled" for note in summary.notes) else "sure_latest"
 
 
-def _of_two(summary: Evaluation, t: Wording) -> Iterator[str]:
+def _of_one(summary: Evaluation, t: Wording) -> Iterator[str]:
     metrics, intervals, label = summary.metrics, summary.intervals, summary.rare[0]
     k = list(summary.classes).index(label)
-    hits, false_alarms, rare = metrics.confusion[k][k], metrics.confusion[1 - k][k], metrics.per_class[k].rows
+    (hits, false_alarms), rare = _alerts(summary, k), metrics.per_class[k].rows
     if not rare:
         yield t("no_rare_rows", label=label, alarms=whole(false_alarms))
         return
@@ -104,7 +104,7 @@ def _of_two(summary: Evaluation, t: Wording) -> Iterator[str]:
         )
         yield t(_scope(summary), recall=span(intervals.recall, t), precision=span(intervals.precision, t))
     if metrics.ap is not None:
-        yield t("beside_chance", ap=decimal(metrics.ap), chance=f"{rare / (rare + metrics.per_class[1 - k].rows):.3g}")
+        yield t("beside_chance", ap=decimal(metrics.ap), chance=f"{rare / total_weight(summary):.3g}")
 
 
 def _of_many(summary: Evaluation, t: Wording) -> Iterator[str]:
@@ -118,7 +118,31 @@ def _of_many(summary: Evaluation, t: Wording) -> Iterator[str]:
         errors=whole(metrics.errors),
         chance=percent(max(totals) / sum(totals)),
     )
-    recalls = [(figures.recall, k) for k, figures in enumerate(metrics.per_class) if figures.recall is not None]
+    yield _hardest(summary, t)
+
+
+def _of_tags(summary: Evaluation, t: Wording) -> Iterator[str]:
+    metrics = summary.metrics
+    means = {"recall": percent(metrics.recall), "precision": percent(metrics.precision), "ap": decimal(metrics.ap)}
+    yield t("tags_caught", tags=len(summary.classes), **means, range=span(summary.intervals.ap, t, False))
+    yield _hardest(summary, t)
+
+
+def _hardest(summary: Evaluation, t: Wording) -> str:
+    recalls = [(figures.recall, k) for k, figures in enumerate(summary.metrics.per_class) if figures.recall is not None]
     recall, k = min(recalls)
-    alarms = sum(row[k] for row in metrics.confusion) - metrics.confusion[k][k]
-    yield t("hardest", label=list(summary.classes)[k], recall=percent(recall), alarms=whole(alarms))
+    return t("hardest", label=list(summary.classes)[k], recall=percent(recall), alarms=whole(_alerts(summary, k)[1]))
+
+
+def _alerts(summary: Evaluation, k: int) -> tuple[float, float]:
+    """A class's hits and false alarms."""
+    confusion = summary.metrics.confusion
+    if summary.tags:
+        return confusion[k][3], confusion[k][1]
+    return confusion[k][k], sum(row[k] for row in confusion) - confusion[k][k]
+
+
+def total_weight(summary: Evaluation) -> float:
+    return sum(
+        summary.metrics.confusion[0] if summary.tags else (figures.rows for figures in summary.metrics.per_class)
+    )

@@ -13,7 +13,7 @@ from rarefind.goal import Goal
 from rarefind.metrics.sweep import Sweep
 from rarefind.report.formats import percent, visible
 from rarefind.report.html import render_page
-from rarefind.report.opening import history_columns, opening, segmented_by, span, verdict
+from rarefind.report.opening import history_columns, opening, segmented_by, span, total_weight, verdict
 from rarefind.report.wording import Wording
 from rarefind.results.base import page_of
 from rarefind.results.evaluation import Evaluation, ModelComparison
@@ -56,8 +56,8 @@ def results_page(
         segmented_by=segmented_by,
         verdict=verdict,
         labels=list(summary.classes),
-        shares=(totals / max(totals.sum(), 1e-300)).tolist(),
-        heat=_most_confused(summary),
+        shares=(totals / max(total_weight(summary), 1e-300)).tolist(),
+        heat=[] if summary.tags else _most_confused(summary),
         curves=[_precision_recall(label, curve) for label, curve in list(summary.curves.items())[:MOST_CURVES_DRAWN]],
         model_file=model_file and shlex.quote("./" * model_file.startswith("-") + model_file),
         history_columns=history_columns(training) if training else [],

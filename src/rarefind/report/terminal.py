@@ -114,7 +114,7 @@ def render_model_comparison(summary: ModelComparison) -> RenderableType:
         parts += [plain(verdict(difference, ENGLISH), "bold") for difference in summary.differences]
     if summary.requirement_met is not None:
         parts.append(plain(ENGLISH("requirement_met" if summary.requirement_met else "requirement_missed"), "bold"))
-    keys = ("ap", "precision", "recall") if len(summary.classes) == 2 else ("ap", "accuracy", "f1")
+    keys = ("ap", "precision", "recall") if len(summary.rare) == 1 or summary.tags else ("ap", "accuracy", "f1")
     rates = {
         "alert_rate": "alert rate",
         "false_positive_rate": "false-positive rate",
@@ -179,10 +179,14 @@ def _results(summary: Evaluation, exercise: Metrics | None = None) -> Iterator[R
     metrics, labels = summary.metrics, list(summary.classes)
     yield from map(plain, opening(summary, ENGLISH))
     if isinstance(summary.threshold, dict):
-        yield plain(
-            f"Decisions follow a per-class rule (goal: {summary.goal}). Precision, recall and F1 are macro means. "
-            + ENGLISH("mean_ap_help", label=next(label for label in labels if label not in summary.rare))
-        )
+        rule = f"Decisions follow a per-class rule (goal: {summary.goal}). Precision, recall and F1 are"
+        if len(summary.rare) == 1 or summary.tags:
+            yield plain(
+                f"{rule} those of {summary.rare[0]}." if len(summary.rare) == 1 else f"{rule} means over the tags."
+            )
+        else:
+            largest = next(label for label in labels if label not in summary.rare)
+            yield plain(f"{rule} macro means. {ENGLISH('mean_ap_help', label=largest)}")
     else:
         yield plain(f"Flags {summary.rare[0]} from a probability of {summary.threshold:.4g} (goal: {summary.goal}).")
     shown = {"result": metrics} | ({"as in the exercise": exercise} if exercise else {})
@@ -193,7 +197,7 @@ def _results(summary: Evaluation, exercise: Metrics | None = None) -> Iterator[R
     if metrics.coverage is not None and metrics.coverage < 1 - 1e-9:
         rows.append(["rows decided", *(figure(result.coverage) for result in shown.values())])
     yield from ("", grid(["", *shown, "95% interval of the result" if exercise else "95% interval"], rows), "")
-    if len(labels) <= MOST_CLASSES:
+    if len(labels) <= MOST_CLASSES and not summary.tags:
         counts = [
             [label, *(f"{cell:,.0f}" for cell in row)] for label, row in zip(labels, metrics.confusion, strict=True)
         ]

@@ -43,3 +43,4 @@ class Drift(Result):
     rates: list[RateShift]
     skipped: dict[str, Note]  # column to reason
     notes: list[Note]
+    new_words: dict[str, dict[str, float]]  # by text column: the share of texts with each word that training lacked

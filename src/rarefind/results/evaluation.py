@@ -31,6 +31,7 @@ class Performance(Result):
     curves: dict[str, Sweep]  # by label, for the largest few rare classes
     calibration: Reliability
     checks: list[Check]
+    tags: bool = field(default=False, kw_only=True)  # whether a row may have several of the classes
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from rarefind.columns.labels import LabelReader, Labels
+from rarefind.columns.tags import are_packed, find_tags, read_labels, tag_matrix
 from rarefind.errors import RarefindError
 from rarefind.io.scan import scan
 from rarefind.io.table import Table
@@ -25,6 +26,7 @@ class Census:
     rows: np.ndarray  # per class
     weight: np.ndarray  # per class
     notes: list[Note]
+    tags: np.ndarray | None = None  # the rows that have each tag; `rows` and `weight` are then per stratum
 
 
 def _count(
@@ -39,28 +41,41 @@ def _count(
         spaced = [rows.gather_every(-(-len(rows) // quota)) for rows in totals["rows"]]
         pilot = compact(raw[pl.concat(spaced)]) if raw.width else raw.clear()
         yield totals.with_columns(rows=pl.Series(map(len, spaced))), pilot
-        if totals.height > 10 * MAX_CLASSES:  # The labels will be refused, so the rest need not be read.
+        if totals.height > 10 * MAX_CLASSES and not are_packed(
+            totals["label"]
+        ):  # The labels will be refused, so the rest need not be read.
             break
 
 
-def take_census(table: Table, target: Target, columns: Sequence[str]) -> tuple[Census, Rows]:
+def take_census(
+    table: Table, target: Target, columns: Sequence[str], declared_tags: Sequence[str] = ()
+) -> tuple[Census, Rows]:
     """The pilot rows hold `columns`. Their weights count rows, and their positions mean nothing."""
-    reader, batches, pilots = LabelReader(exact=not isinstance(target.labels, str)), [], []
-    for totals, pilot in scan(table, partial(_count, target, columns, PILOT_ROWS // len(table.parts))):
-        labels, rows, weights, kept = (totals[name] for name in ("label", "len", "weight", "rows"))
-        batches.append([reader.codes(labels.alias(target.name), rows.to_numpy()), rows, weights, kept])
-        pilots.append(pilot)
-    if not table.rows:
+    found = list(scan(table, partial(_count, target, columns, PILOT_ROWS // len(table.parts))))
+    if not found:
         raise RarefindError(f"{table.name} has no rows.")
-    labels_found, final = reader.finish(target.name)
-    codes, counts, weight, taken = map(np.concatenate, zip(*batches, strict=True))
-    y = np.append(final, -1)[codes]
-    class_rows, class_weight = (np.bincount(y + 1, amounts)[1:] for amounts in (counts, weight))
+    totals, pilots = pl.concat((totals for totals, _ in found), how="vertical_relaxed"), [pilot for _, pilot in found]
+    cells, (counts, weight, taken) = (
+        totals["label"].alias(target.name),
+        (totals[name].to_numpy() for name in ("len", "weight", "rows")),
+    )
+    reader, tags = LabelReader(exact=not isinstance(target.labels, str)), None
+    if are_packed(cells):
+        labels_found = find_tags(cells, counts, declared_tags)
+        tags = counts.astype(np.int64) @ tag_matrix(labels_found, cells)
+        y, _ = read_labels(labels_found, cells, tags.tolist())
+    else:
+        codes = reader.codes(cells, counts)
+        labels_found, final = reader.finish(target.name)
+        y = np.append(final, -1)[codes]
+    class_rows, class_weight = (
+        np.bincount(y + 1, amounts, len(labels_found.values) + 1)[1:] for amounts in (counts, weight)
+    )
     if (class_weight > 0).sum() < 2:
         raise RarefindError("Only one class, or none, has a weight above zero. Training needs two or more classes.")
     blank = int(counts[y < 0].sum())
     notes = [*table.notes, *reader.notes, *[Note("unlabelled", count=blank)] * bool(blank)]
     y, stands_for = np.repeat(y, taken), np.repeat(counts / taken, taken)
     sample = Rows(pl.concat(pilots, how="vertical_relaxed"), y, stands_for, np.ones(len(y)), np.arange(len(y)))
-    census = Census(labels_found, class_rows.astype(np.int64), class_weight, notes)
+    census = Census(labels_found, class_rows.astype(np.int64), class_weight, notes, tags)
     return census, sample.where(y >= 0) if columns else sample

@@ -15,15 +15,17 @@ class Rows:
     weight: np.ndarray  # how many rows of the population each stands for
     count: np.ndarray  # how many times it was observed: the user's weight, or 1
     position: np.ndarray  # in the file, from 0
+    tags: np.ndarray | None = None  # (rows, tags); `y` is then only a stratum
 
     def __len__(self) -> int:
         return len(self.y)
 
     def where(self, wanted: np.ndarray) -> "Rows":
-        if wanted.all():
-            return self
-        raw = self.raw.filter(wanted)
-        return Rows(raw, self.y[wanted], self.weight[wanted], self.count[wanted], self.position[wanted])
+        return self if wanted.all() else self.take(np.flatnonzero(wanted))
+
+    def take(self, rows: np.ndarray, stands_for: np.ndarray | float = 1) -> "Rows":
+        weight, tags = self.weight[rows] * stands_for, None if self.tags is None else self.tags[rows]
+        return Rows(self.raw[rows], self.y[rows], weight, self.count[rows], self.position[rows], tags)
 
     @classmethod
     def joined(cls, pieces: list["Rows"]) -> "Rows":
@@ -33,6 +35,7 @@ class Rows:
             np.concatenate([piece.weight for piece in pieces]),
             np.concatenate([piece.count for piece in pieces]),
             np.concatenate([piece.position for piece in pieces]),
+            None if pieces[0].tags is None else np.concatenate([piece.tags for piece in pieces]),
         )
 
 

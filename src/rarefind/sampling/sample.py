@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from rarefind.columns.labels import Labels
+from rarefind.columns.tags import read_labels
 from rarefind.io.scan import scan
 from rarefind.io.table import Table
 from rarefind.sampling.census import Census
@@ -37,7 +37,7 @@ def chances(census: Census, most_per_class: float, most_in_all: float) -> np.nda
 @dataclass(frozen=True)
 class Sampler:
     target: Target
-    labels: Labels
+    census: Census
     columns: Sequence[str]
     chance: np.ndarray
     seed: int
@@ -47,7 +47,9 @@ class Sampler:
 
     def __call__(self, piece: Table) -> Iterator[Rows]:
         for start, raw, labels, count in self.target.batches(piece, self.columns):
-            y = self.labels.codes(labels)
+            y, tags = read_labels(
+                self.census.labels, labels, None if self.census.tags is None else self.census.tags.tolist()
+            )
             kept, chance = (y >= 0) & (count > 0), np.ones(1)
             if np.isfinite(self.chance).any():
                 chance = self.chance.take(y) * np.maximum(count, 1e-300)
@@ -58,7 +60,16 @@ class Sampler:
             weight = count[at] / np.minimum(chance.take(at, mode="clip"), 1)
             if self.numbers:
                 raw = _narrowed(raw, self.columns, self.numbers)
-            yield (Rows(raw if kept.all() else compact(raw[at]), y[at], weight, count[at], piece.offset + start + at))
+            yield (
+                Rows(
+                    raw if kept.all() else compact(raw[at]),
+                    y[at],
+                    weight,
+                    count[at],
+                    piece.offset + start + at,
+                    None if tags is None else tags[at],
+                )
+            )
 
     def from_table(self, table: Table, census: Census) -> Rows:
         return _with_true_totals(Rows.joined(list(scan(table, self))), census)

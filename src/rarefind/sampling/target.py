@@ -9,8 +9,10 @@ import polars as pl
 
 from rarefind.columns.column import Column
 from rarefind.columns.parsing import parse
+from rarefind.columns.tags import are_packed, pack_flags, pack_separated
 from rarefind.errors import RarefindError
 from rarefind.io.part import Part
+from rarefind.task import Task
 
 Labelled = Iterator[tuple[int, pl.DataFrame, pl.Series, np.ndarray]]
 
@@ -21,6 +23,14 @@ class Target:
 
     labels: str | pl.Series
     weights: str | np.ndarray | None = None
+    separator: str | None = None  # between the tags in a cell
+    tag_columns: tuple[str, ...] = ()
+
+    @classmethod
+    def for_task(cls, task: Task, labels: pl.Series | None = None, weights: np.ndarray | None = None) -> "Target":
+        if labels is not None:
+            return cls(labels, task.weight or weights, task.tags)
+        return cls(task.target, task.weight or weights, task.tags, task.tag_columns)
 
     @property
     def name(self) -> str:
@@ -28,7 +38,7 @@ class Target:
 
     @property
     def columns(self) -> list[str]:
-        return [source for source in (self.labels, self.weights) if isinstance(source, str)]
+        return [source for source in (*(self.tag_columns or [self.labels]), self.weights) if isinstance(source, str)]
 
     def batches(self, part: Part, columns: Sequence[str]) -> Labelled:
         """Each batch's first row number, raw cells, labels and weights."""
@@ -39,7 +49,12 @@ class Target:
 
     def of(self, raw: pl.DataFrame, start: int) -> tuple[pl.Series, np.ndarray]:
         span = slice(start, start + raw.height)
-        labels = raw[self.labels] if isinstance(self.labels, str) else self.labels[span]
+        if self.tag_columns:
+            labels = pack_flags([raw[name] for name in self.tag_columns])
+        else:
+            labels = raw[self.labels] if isinstance(self.labels, str) else self.labels[span]
+        if self.separator and not are_packed(labels) and not self.tag_columns:
+            labels = pack_separated(labels, self.separator)
         if self.weights is None:
             return labels, np.ones(raw.height)
         if isinstance(self.weights, str):

@@ -1,7 +1,7 @@
 """Scoring a table, batch by batch."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from rarefind.columns.cells import fold
 from rarefind.columns.column import Column
 from rarefind.columns.labels import BLANK
 from rarefind.columns.parsing import parse
+from rarefind.columns.tags import read_labels
 from rarefind.errors import RarefindError
 from rarefind.explain.reasons import Reason, explain
 from rarefind.io.scan import scan
@@ -20,6 +21,7 @@ from rarefind.metrics.scores import ABSTAIN
 from rarefind.model.model import Model
 from rarefind.progress import progress
 from rarefind.sampling.rows import compact
+from rarefind.sampling.target import Target
 from rarefind.scoring.dead_inputs import DeadCells, check_inputs
 from rarefind.scoring.queue import Queue
 
@@ -57,8 +59,9 @@ def predictions(
     sources = queue.sources(model, table) if queue else {}
     ids = [column.name for column in model.columns if column.identifier and table.has(column.name)]
     carried = list(dict.fromkeys(map(table.find, [*ids, *(column.name for column in sources.values()), *carry])))
-    is_input = fold(model.task.target) in (fold(column.name) for column in model.columns)
-    target = [table.find(model.task.target)] if table.has(model.task.target) and not is_input else []
+    label_columns, inputs = model.task.label_columns, {fold(column.name) for column in model.columns}
+    has_labels = all(table.has(name) and fold(name) not in inputs for name in label_columns)
+    target = list(label_columns) if has_labels else []
     predictor = _Predictor(model, carried, target, _written(model, table) if explained else None, queue, sources)
 
     # The last rows are held back, so that a table of one batch with a dead input writes nothing.
@@ -154,7 +157,8 @@ class _Predictor:
     def _frame(
         self, typed: Batch, raw: pl.DataFrame, scores: np.ndarray, first: Sequence[pl.Series] = ()
     ) -> pl.DataFrame:
-        truth = self.model.decision.labels.codes(raw[self.target[0]]) if self.target else None
+        decision, target = self.model.decision, Target.for_task(replace(self.model.task, weight=None))
+        truth = read_labels(decision.labels, target.of(raw, 0)[0], decision.tag_totals) if self.target else None
         results = decisions(self.model, scores, truth)
         if self.written is not None:
             found = explain(self.model, typed, REASONS, {name: raw[name] for name in self.written})  # type: ignore[misc]
@@ -165,17 +169,26 @@ class _Predictor:
         return side_by_side(list(first), [raw[name] for name in self.carried], results)
 
 
-def decisions(model: Model, probabilities: np.ndarray, truth: np.ndarray | None) -> list[pl.Series]:
-    chosen = model.decision.rule(probabilities)
-    labels = pl.Series("prediction", model.decision.labels.values, strict=False)
-    results = [labels.gather(pl.Series(chosen).replace(ABSTAIN, None))]
-    results += [
-        pl.Series(f"p_{label}", p) for label, p in zip(model.decision.labels.values, probabilities.T, strict=True)
-    ]
+def decisions(
+    model: Model, probabilities: np.ndarray, truth: tuple[np.ndarray, np.ndarray | None] | None
+) -> list[pl.Series]:
+    """`truth` is as `read_labels` gives it."""
+    chosen, values = model.decision.rule(probabilities), model.decision.labels.values
+    results = [spelled(model, chosen).alias("prediction")]
+    results += [pl.Series(f"p_{label}", p) for label, p in zip(values, probabilities.T, strict=True)]
     if truth is not None:
-        unknown = np.flatnonzero((truth == BLANK) | (chosen == ABSTAIN))
-        results.append(pl.Series("correct", truth == chosen).scatter(unknown, None))
+        y, tags = truth
+        right, undecided = (y == chosen, chosen == ABSTAIN) if tags is None else ((tags == chosen).all(1), False)
+        results.append(pl.Series("correct", right).scatter(np.flatnonzero((y == BLANK) | undecided), None))
     return results
+
+
+def spelled(model: Model, chosen: np.ndarray) -> pl.Series:
+    """Class indices as labels, or rows of flags as their tags in one cell."""
+    if chosen.ndim == 1:
+        return pl.Series(model.decision.labels.values, strict=False).gather(pl.Series(chosen).replace(ABSTAIN, None))
+    names = np.array(model.decision.names, object)
+    return pl.Series([(model.task.tags or "").join(names[flags > 0]) for flags in chosen], dtype=pl.String)
 
 
 def side_by_side(first: list[pl.Series], carried: list[pl.Series], last: list[pl.Series]) -> pl.DataFrame:

@@ -64,7 +64,8 @@ class Queue:
     ) -> pl.DataFrame:
         """Each row's priority, period and case. `values` are the parsed `sources`, by role."""
         sought = np.isin(np.arange(probabilities.shape[1]), self.classes(decision))
-        chance, rest = probabilities[:, sought].sum(1), probabilities[:, ~sought].sum(1)
+        chance = decision.chance_of(self.classes(decision), probabilities)
+        rest = (1 - probabilities[:, sought]).prod(1) if decision.rule.tags else probabilities[:, ~sought].sum(1)
         # As odds, since a probability near 1 has no digits left to rank by.
         priority = chance * as_costs(np.abs(values["amount"])) if self.rank_by else chance / (rest + 1e-300)
         return pl.DataFrame({"priority": priority}).with_columns(
@@ -82,7 +83,9 @@ class Queue:
 
     def note(self, decision: Decision) -> Note:
         sought = self.classes(decision)
-        if len(sought) > 1:
+        if len(sought) == len(decision.names):
+            chance = Note("chance-of-any-tag")
+        elif len(sought) > 1:
             largest = next(name for k, name in enumerate(decision.names) if k not in sought)
             chance = Note("chance-of-others", label=largest)
         else:

@@ -11,6 +11,7 @@ from rarefind.errors import RarefindError
 from rarefind.history.database import is_store
 from rarefind.history.decisions import read_decisions
 from rarefind.history.join import with_history
+from rarefind.io.nested import TargetName
 from rarefind.io.open import open_table
 from rarefind.io.scan import scan
 from rarefind.io.table import Table
@@ -65,7 +66,7 @@ def open_data(path: str | os.PathLike[str], model: Model, expect: Sequence[str] 
     """A file of rows, or the decisions in a server's store."""
     if is_store(path):
         return read_decisions(path, model.task.target)
-    return open_table(path, [*model.expected, *expect], **options)
+    return open_table(path, [*model.expected, *map(TargetName, expect or model.task.label_columns)], **options)
 
 
 def history_columns(model: Model, table: Table) -> Iterator[pl.DataFrame]:

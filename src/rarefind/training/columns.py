@@ -17,7 +17,7 @@ def left_out(table: Table, job: Job) -> dict[str, Note]:
     """The columns that the user ruled out, each with the reason."""
     asked_for = _asked_for(table, job)
     used = [table.find(name) for name in job.task.use]
-    if job.target.name in used and isinstance(job.target.labels, str):
+    if set(job.task.label_columns) & set(used) and job.labels is None:
         raise RarefindError(f"{job.target.name!r} is the target, so it cannot also be an input.")
     reasons = {name: Note("column-not-chosen") for name in table.columns if used and name not in used}
     if job.like:
@@ -37,7 +37,7 @@ def left_out(table: Table, job: Job) -> dict[str, Note]:
 def settle_columns(table: Table, job: Job, raw: pl.DataFrame, y: np.ndarray) -> list[Column]:
     """One Column for every column but the target, in the table's order."""
     reasons = left_out(table, job)
-    names = [name for name in table.columns if not (isinstance(job.target.labels, str) and name == job.target.name)]
+    names = [name for name in table.columns if job.labels is not None or name not in job.task.label_columns]
     types = {table.find(name): kind for name, kind in job.task.types.items()}
     asked_for = _asked_for(table, job)
     earlier = [replace(column, name=table.find(column.name)) for column in job.like if table.has(column.name)]

@@ -180,10 +180,13 @@ def _evaluate_seed(seed: int, outcomes: dict[str, Outcome], rare: list[int]) -> 
         totals = Outcomes.of(scored, outcome.rule(scored.probabilities))
         tuned = compute_metrics(scored, totals, rare)
         intervals = intervals_of(tuned, scored, totals, rare, out_of_fold=True)
-        class_rows = np.bincount(scored.y, np.maximum(scored.count, 1), len(tuned.per_class))
         return SeedRun(
             seed=seed,
-            argmax=_figures(compute_metrics(scored, scored.probabilities.argmax(1), rare)),
+            argmax=_figures(
+                compute_metrics(
+                    scored, scored.probabilities.argmax(1) if scored.tags is None else scored.probabilities > 0.5, rare
+                )
+            ),
             tuned=_figures(tuned),
             exercise=_figures(outcome.exercise) if outcome.exercise and same_rows else None,
             seconds=outcome.seconds,
@@ -191,7 +194,7 @@ def _evaluate_seed(seed: int, outcomes: dict[str, Outcome], rare: list[int]) -> 
             best_epoch=outcome.best_epoch,
             steps=outcome.steps,
             overfitting=outcome.overfitting,
-            beats_guessing=not no_better_than_base_rate(tuned, intervals, class_rows, rare),
+            beats_guessing=not no_better_than_base_rate(tuned, intervals, scored, rare),
             history=outcome.history,
         )
 
@@ -216,7 +219,7 @@ def _figures(metrics: Metrics) -> Figures:
 
 def _precisions(scored: Scored, rare: list[int]) -> np.ndarray | None:
     """At each of RECALLS, as a mean over the rare classes."""
-    curves = [curve(scored.y == k, scored.probabilities[:, k], scored.weight) for k in rare]
+    curves = [curve(scored.has(k), scored.probabilities[:, k], scored.weight) for k in rare]
     each = [
         ranked.precision[np.searchsorted(ranked.recall, np.array(RECALLS) - 1e-9)]
         for ranked in curves

@@ -45,6 +45,10 @@ class Dataset:
     def labels(self) -> Labels:
         return self.census.labels
 
+    @property
+    def is_binary(self) -> bool:
+        return len(self.labels.values) == 2 and self.rows.tags is None
+
     def without(self, reasons: Mapping[str, Note], identifiers: bool = False) -> "Dataset":
         """The same rows, with these columns ignored for these reasons."""
         columns = [
@@ -55,14 +59,7 @@ class Dataset:
 
     def take(self, picked: np.ndarray, stands_for: np.ndarray | float = 1) -> "Dataset":
         """These rows, each weighted to stand for so many."""
-        rows = self.rows
-        kept = Rows(
-            rows.raw[picked],
-            rows.y[picked],
-            rows.weight[picked] * stands_for,
-            rows.count[picked],
-            rows.position[picked],
-        )
+        kept = self.rows.take(picked, stands_for)
         group_ids = first_equal_row([self.group_ids[picked]])
         return replace(self, rows=kept, typed=self.typed.take(picked), group_ids=group_ids, time=self.time[picked])
 
@@ -76,9 +73,9 @@ class Dataset:
         return float(self.rows.weight[among].sum() / days) if days else None
 
     def scored(self, picked: np.ndarray, probabilities: np.ndarray) -> Scored:
-        weight = self.rows.weight[picked]
+        weight, tags = self.rows.weight[picked], None if self.rows.tags is None else self.rows.tags[picked]
         cluster = clusters_of(self.group_ids[picked], self.time[picked] if self.clock else None, weight)
-        return Scored(self.rows.y[picked], probabilities, weight, self.rows.count[picked], cluster)
+        return Scored(self.rows.y[picked], probabilities, weight, self.rows.count[picked], cluster, tags)
 
     def noting(self, *notes: Note) -> "Dataset":
         return replace(self, notes=[*self.notes, *notes])

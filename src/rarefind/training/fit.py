@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rarefind.arrays import balanced, priority_sample
-from rarefind.decide.calibration import Calibration, match_members, undo_focus
+from rarefind.decide.calibration import Calibration, by_tag, match_members, undo_focus
 from rarefind.decide.choose import choose_rule
 from rarefind.decide.costs import PooledCosts
 from rarefind.features.backend import NUMPY
@@ -21,7 +21,8 @@ from rarefind.sampling.splits import Split
 from rarefind.training.dataset import Dataset
 from rarefind.training.job import Job
 from rarefind.training.out_of_fold import OutOfFold
-from rarefind.training.validation import Validation, inner_folds
+from rarefind.training.unknown import unknown_rows
+from rarefind.training.validation import Validation, inner_folds, plan_validation
 
 MATCHING_ROWS = 6_000
 STORED_CELLS = 40_000
@@ -72,7 +73,7 @@ def fit(data: Dataset, validation: Validation, job: Job) -> Fitted:
     run = train_members(
         training_data, rng, lambda record: progress("Training", int(record["epoch"] or 0), recipe.epochs), job.device
     )
-    members = [Member(one.numeric, weights) for one, weights in zip(features, run.best, strict=True)]
+    members = [Member(fitted.numeric, weights) for fitted, weights in zip(features, run.best, strict=True)]
 
     progress("Calibrating")
     held = OutOfFold(data, encoded, split.tune | split.judge, members, recipe)
@@ -87,17 +88,27 @@ def fit(data: Dataset, validation: Validation, job: Job) -> Fitted:
         if job.task.goal.cost_column is None
         else data.quantity(job.task.goal.cost_column, "the cost of a miss")[tuning]
     )
+    unknown = unknown_rows(data, job, tuned, _fit_scorer) if job.task.unknown else None
     choice = choose_rule(
-        job.task.goal.as_share(rows_per_day), tuned, data.rare, costs, ensemble=len(members) > 1 and not clock
+        job.task.goal,
+        tuned,
+        data.labels,
+        data.rare,
+        costs,
+        ensemble=len(members) > 1 and not clock,
+        rows_per_day=rows_per_day,
+        unknown=unknown,
     )
-    shares = np.bincount(rows.y, rows.weight, classes) / rows.weight.sum()
-    members_of = (members, recipe.activation, recipe.loss.gamma, calibration)
+    shares = (
+        np.bincount(rows.y, rows.weight, classes) if rows.tags is None else rows.weight @ rows.tags
+    ) / rows.weight.sum()
+    members_of = (members, recipe.activation, recipe.loss.gamma * (rows.tags is None), calibration)
     blend = _blend(*members_of, data, encoded, split, features, rng) if len(members) > 1 else None
     # Rows far under the rarest class's rate hold few of its rows, and rank last anyway.
     cascade = max(recipe.cascade * max(shares.min(), 1e-12), 1e-100)
     scorer = Scorer(data.columns, data.named, encoding, *members_of, blend, int(shares.argmax()), cascade, data.history)
     judging, exercise = np.asarray(split.judge.any(0)), None
-    if recipe.raw_figures and len(members) == 1 and judging.any():
+    if recipe.raw_figures and len(members) == 1 and judging.any() and rows.tags is None:
         if run.best_epoch < len(run.history):
             last = OutOfFold(data, encoded, split.judge, [Member(features[0].numeric, run.last[0])], recipe)
         else:
@@ -114,12 +125,17 @@ def fit(data: Dataset, validation: Validation, job: Job) -> Fitted:
         stored,
         _pooled_costs(data, scored, judged, job),
         rows_per_day,
+        unknown,
     )
     return Fitted(scorer, decision, validation, judged, scored, run.history, run.best_epoch, choice.shortfall, exercise)
 
 
+def _fit_scorer(data: Dataset, job: Job) -> Scorer:
+    return fit(data, plan_validation(data, job), job).scorer
+
+
 def _pooled_costs(data: Dataset, scored: Scored, judged: np.ndarray, job: Job) -> PooledCosts:
-    if len(data.labels.values) > 2:
+    if not data.is_binary:
         return PooledCosts([], {})
     amounts = {column.name: data.typed[column.name] for column in data.columns if column.kind == "number"}
     if (name := job.task.goal.cost_column) and name not in amounts:
@@ -152,4 +168,9 @@ def _blend(
         return calibration(np, undo_focus(np, logits, gamma))
 
     each = np.array(in_threads(probabilities, range(len(members))))
-    return match_members(each, data.rows.weight[rows] * stands_for)
+    weight = data.rows.weight[rows] * stands_for
+    if data.rows.tags is None:
+        return match_members(each, weight)
+    return by_tag(
+        match_members(np.stack([1 - chances, chances], axis=-1), weight) for chances in np.moveaxis(each, -1, 0)
+    )

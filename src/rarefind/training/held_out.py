@@ -1,31 +1,43 @@
 """The rows that were judged, as the user would look them up."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from rarefind.columns.cells import as_strings
 from rarefind.io.table import Table
 from rarefind.model.model import Model
 from rarefind.results.evaluation import Mistake
-from rarefind.scoring.predict import decisions, side_by_side
+from rarefind.scoring.predict import decisions, side_by_side, spelled
 from rarefind.training.dataset import Dataset
 from rarefind.training.fit import Fitted
 
 
-def held_out_scores(model: Model, table: Table, data: Dataset, fitted: Fitted) -> pl.DataFrame:
-    """Each judged row's number, ids, label and scores, from networks that did not train on it."""
+def held_out_scores(
+    model: Model, table: Table, data: Dataset, fitted: Fitted, carry: Sequence[str] = ()
+) -> pl.DataFrame:
+    """Each evaluated row's number, ids, label and out-of-fold scores, and how much they doubt that label."""
     rows, judged, scored = data.rows, fitted.judged, fitted.scored
     ids = [column.name for column in model.columns if column.identifier and column.name in rows.raw.columns]
-    labels = pl.Series(model.decision.labels.values, strict=False).gather(scored.y).alias(model.task.target)
-    results = decisions(model, scored.probabilities, scored.y)
+    carried = [
+        rows.raw[name][judged] for name in dict.fromkeys([*ids, *map(table.find, carry)]) if name != model.task.target
+    ]
+    labels = spelled(model, scored.y if scored.tags is None else scored.tags).alias(model.task.target)
+    results = decisions(model, scored.probabilities, (scored.y, scored.tags))
+    doubt = pl.Series("doubt", scored.doubt)
+    results += [doubt, doubt.rank("ordinal", descending=True).alias("doubt_rank")]
     if (scored.weight != 1).any():
         results.append(pl.Series("weight", scored.weight))
-    numbers = pl.Series("row", table.row_numbers(rows.position[judged]))
-    return side_by_side([numbers], [*(rows.raw[name][judged] for name in ids), labels], results)
+    return side_by_side([pl.Series("row", table.row_numbers(rows.position[judged]))], [*carried, labels], results)
 
 
 def cells_of_mistakes(model: Model, table: Table, mistakes: list[Mistake]) -> dict[int, dict[str, str | None]]:
     """Their ids and inputs, by row number. No summary holds them, so they are read again."""
-    names = [one.name for one in model.columns if (one.identifier or one.kind != "ignored") and table.has(one.name)]
+    names = [
+        column.name
+        for column in model.columns
+        if (column.identifier or column.kind != "ignored") and table.has(column.name)
+    ]
     wanted = {table.position_of(mistake.row): mistake.row for mistake in mistakes}
     found, start = {}, 0
     for batch in table.batches(names):

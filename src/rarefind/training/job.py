@@ -27,11 +27,12 @@ class Job:
     weights: np.ndarray | None = None
     history: Table | None = None  # older rows, which only give history columns
     label_table: Table | None = None  # labels by id or row number
+    carry: Sequence[str] = ()  # columns to copy to the held-out scores
     as_of: str | None = None  # when the labels were taken; by default the latest time in the table
 
     @property
     def target(self) -> Target:
-        return Target(self.task.target if self.labels is None else self.labels, self.task.weight or self.weights)
+        return Target.for_task(self.task, self.labels, self.weights)
 
     @property
     def drops_leaks(self) -> bool:
@@ -48,7 +49,7 @@ class Job:
         if history and not self.task.entities:
             raise RarefindError("--history gives earlier rows of the same customers. Name their column with --entity.")
         task = self.task.renamed(table.find)
-        task = replace(task, target=table.find(task.target)) if labels is None else task
+        task = task.updated(target=list(map(table.find, task.label_columns))) if labels is None else task
         return table, replace(
             self, task=task, labels=labels, history=history and with_labels(history, task, self.label_table, True)
         )

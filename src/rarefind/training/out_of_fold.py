@@ -3,7 +3,7 @@
 import numpy as np
 
 from rarefind.arrays import balanced, log_softmax, priority_sample
-from rarefind.decide.calibration import Calibration, fit_calibration, undo_focus
+from rarefind.decide.calibration import Calibration, fit_calibration, fit_tag_calibration, undo_focus
 from rarefind.features.backend import NUMPY
 from rarefind.features.encoding import Encoded
 from rarefind.metrics.scores import Scored
@@ -27,11 +27,15 @@ class OutOfFold:
 
         own = [np.flatnonzero(rows) for rows in holds]
         spans = [
-            (one, rows[at : at + SPAN])
-            for one, rows in zip(members, own, strict=True)
+            (member, rows[at : at + SPAN])
+            for member, rows in zip(members, own, strict=True)
             for at in range(0, len(rows), SPAN)
         ]
-        self._rows, self._row, self._gamma = data.rows, np.concatenate(own), recipe.loss.gamma
+        self._rows, self._row, self._gamma = (
+            data.rows,
+            np.concatenate(own),
+            recipe.loss.gamma * (data.rows.tags is None),
+        )
         self._logits = np.concatenate([np.zeros((0, len(data.labels.values))), *in_threads(logits, spans)])
         self._data = data
         self._times_held = holds.sum(0, np.int16)
@@ -41,6 +45,8 @@ class OutOfFold:
         row, logits = self._row[pairs], self._logits[pairs]
         y, weight = self._rows.y[row], self._rows.weight[row] / self._times_held[row]
         picked, stands_for = priority_sample(rng, balanced(y, self._rows.count[row]), CALIBRATION_ROWS)
+        if self._rows.tags is not None:
+            return fit_tag_calibration(logits[picked], self._rows.tags[row[picked]], weight[picked] * stands_for)
         return fit_calibration(
             undo_focus(np, logits[picked], self._gamma), y[picked], weight[picked] * stands_for, start
         )

@@ -9,7 +9,7 @@ from rarefind.columns.cells import categories
 from rarefind.columns.column import Column
 from rarefind.columns.inference import infer_columns
 from rarefind.columns.parsing import parse
-from rarefind.decide.choose import check_goal
+from rarefind.decide.choose import goals_by_class
 from rarefind.errors import RarefindError
 from rarefind.io.table import Table
 from rarefind.notes import Note
@@ -24,6 +24,7 @@ from rarefind.training.history import add_history
 from rarefind.training.job import Job
 from rarefind.training.leaks import drop_leaks
 from rarefind.training.sample import read_sample
+from rarefind.training.unknown import check_unknown
 
 
 def prepare(table: Table, job: Job) -> tuple[Dataset, list[Check]]:
@@ -43,7 +44,8 @@ def prepare(table: Table, job: Job) -> tuple[Dataset, list[Check]]:
     elif needs_time:
         raise RarefindError("History and late labels need each row's time. Name its column with --time.")
     data, leaks = drop_leaks(data, job)
-    check_goal(task.goal, len(data.labels.values))
+    goals_by_class(task.goal, data.labels, data.rare, data.rows.tags is not None)
+    check_unknown(task, data)
     task.goal.as_share(data.rows_per_day(~np.isnan(data.time)))
     if task.goal.cost_column:
         data.quantity(task.goal.cost_column, "the cost of a miss")  # A bad column should fail before the training.
@@ -94,7 +96,8 @@ def _mature(data: Dataset, clock: Column, job: Job) -> Dataset:
     kept = np.bincount(rows.y, rows.weight / rows.count * mature, classes) / np.maximum(
         np.bincount(rows.y, rows.weight / rows.count, classes), 1e-300
     )
-    census = replace(data.census, rows=np.round(data.census.rows * kept).astype(np.int64))
+    tags = None if rows.tags is None else np.round((rows.weight / rows.count * mature) @ rows.tags).astype(np.int64)
+    census = replace(data.census, rows=np.round(data.census.rows * kept).astype(np.int64), tags=tags)
     note = maturity.note(clock, int(data.census.rows.sum() - census.rows.sum()))
     return replace(data.take(np.flatnonzero(mature)), census=census).noting(note)
 

@@ -28,7 +28,7 @@ from rarefind.training.job import Job
 BYTES_PER_ROW = 8_000
 BYTES_PER_CELL = 120
 BYTES_PER_FLAG = 20
-BYTES_PER_CHARACTER = 100
+BYTES_PER_CHARACTER = 50  # A text's first thousand cost twice that, since few of their n-grams repeat.
 LARGE = 1_000_000
 TYPING_ROWS = 100_000
 
@@ -39,17 +39,28 @@ def read_sample(table: Table, job: Job, also: Sequence[str] = ()) -> Dataset:
     progress("Reading")
     inputs = [name for name in table.columns if name not in ruled_out and name not in job.target.columns]
     most = job.recipe.sampling.rows
-    census, pilot = take_census(table, job.target, inputs)
+    census, pilot = take_census(table, job.target, inputs, job.task.tag_columns)
+    if census.tags is not None and (job.task.entities or job.task.base_rate):
+        raise RarefindError("--entity and --base-rate need one label for each row, and this target holds tags.")
     rare = _rare_classes(census, job.task.positive)
     chance = np.full(len(census.rows), np.inf)
     if most:
         chance = chances(census, most, most * BYTES_PER_ROW / _bytes_per_row(pilot.raw))
     # A large file's unused columns are not worth keeping.
     task = job.task
-    needed = {task.time, task.group, task.id, task.label_time, task.goal.cost_column, *task.entities, *also}
+    needed = {
+        task.time,
+        task.group,
+        task.id,
+        task.label_time,
+        task.goal.cost_column,
+        *task.entities,
+        *map(table.find, job.carry),
+        *also,
+    }
     wanted = [name for name in table.columns if name in inputs or name in needed or census.rows.sum() < LARGE]
-    sampler = Sampler(job.target, census.labels, wanted, chance, job.seed)
-    if np.isfinite(chance[census.rows.argmax()]):
+    sampler = Sampler(job.target, census, wanted, chance, job.seed)
+    if np.isfinite(chance[census.rows.argmax()]) and census.tags is None:
         progress("Sampling the common class")
         sampler = _with_hard_negatives(sampler, census, pilot, settle_columns(table, job, pilot.raw, pilot.y), job)
     elif census.rows.sum() >= LARGE:
@@ -105,10 +116,10 @@ def _with_hard_negatives(sampler: Sampler, census: Census, pilot: Rows, columns:
 
 def _rare_classes(census: Census, positive: object) -> list[int]:
     classes = len(census.weight)
+    if positive is None and census.tags is not None:
+        return list(range(classes))
     if positive is None:
         return [k for k in range(classes) if k != census.weight.argmax()]
-    if classes > 2:
-        raise RarefindError(f"A positive label needs two classes. With {classes}, every class gets its own threshold.")
     return [census.labels.index(positive)]
 
 
@@ -118,7 +129,11 @@ def _bytes_per_row(pilot: pl.DataFrame) -> float:
     for cells in map(unnamed, pilot[:: 1 + pilot.height // 2_000]):
         if cells.dtype == pl.String and cells.cast(pl.Float64, strict=False).null_count() > len(cells) / 2:
             length = cells.str.len_chars().fill_null(0).to_numpy().mean()
-            total += BYTES_PER_CHARACTER * length if length > 24 else BYTES_PER_FLAG * min(cells.n_unique(), MOST_FLAGS)
+            total += (
+                BYTES_PER_CHARACTER * (length + min(length, 1_000))
+                if length > 24
+                else BYTES_PER_FLAG * min(cells.n_unique(), MOST_FLAGS)
+            )
     return total
 
 

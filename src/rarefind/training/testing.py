@@ -20,7 +20,8 @@ STORED_ROWS = 5_000
 def check_test(table: Table, job: Job) -> None:
     """What can be told before the training."""
     if not job.label_table:
-        table.find(job.task.target)
+        for name in job.task.label_columns:
+            table.find(name)
     if not sum(batch.height for batch in table.batches([])):
         raise RarefindError(f"{table.name} has no rows.")
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from rarefind.columns.cells import fold
-from rarefind.decide.choose import check_goal, choose_rule
+from rarefind.decide.choose import choose_rule, goals_by_class
 from rarefind.errors import RarefindError, did_you_mean
 from rarefind.evaluation.figures import performance_of
 from rarefind.goal import Goal
@@ -22,17 +22,22 @@ Summary = TypeVar("Summary", bound=Performance)
 def with_goal(model: Model, goal: Goal) -> Model:
     """The same networks under a new rule, with the summary and its test brought up to date."""
     decision, before = model.decision, model.provenance.report
-    check_goal(goal, len(decision.shares))
+    if decision.unknown and goal.kind != "precision":
+        decision = replace(decision, unknown=None)
+    goals_by_class(goal, decision.labels, decision.rare, decision.rule.tags)
     if goal.cost_column:
         goal = replace(goal, miss=_cost_column(model, goal.cost_column))
     scored = _with_totals_of(before, decision.held_out)
     miss_costs = decision.costs.at(goal.cost_column, scored.probabilities[:, decision.rare[0]])
     choice = choose_rule(
-        goal.as_share(decision.rows_per_day),
+        goal,
         scored,
+        decision.labels,
         decision.rare,
         miss_costs,
         ensemble=len(model.scorer.members) > 1 and not model.task.time,
+        rows_per_day=decision.rows_per_day,
+        unknown=decision.unknown,
     )
     decision = replace(decision, rule=choice.rule)
     report = replace(
@@ -42,7 +47,12 @@ def with_goal(model: Model, goal: Goal) -> Model:
         test=None,
     )
     provenance = replace(model.provenance, report=report)
-    changed = replace(model, task=replace(model.task, goal=goal), decision=decision, provenance=provenance)
+    changed = replace(
+        model,
+        task=replace(model.task, goal=goal, unknown=model.task.unknown if decision.unknown else None),
+        decision=decision,
+        provenance=provenance,
+    )
     if not before.test or not (stored := provenance.test_scores):
         return changed
     scored = _with_totals_of(before.test, stored)
@@ -59,6 +69,8 @@ def _with_totals_of(result: Performance, sample: Scored) -> Scored:
     unseen = sample.weight * (1 - 1 / np.maximum(sample.count, 1))
     if not unseen.any():
         return sample
+    if sample.tags is not None:
+        return replace(sample, weight=sample.weight * sum(result.metrics.confusion[0]) / sample.weight.sum())
 
     def by_class(weight: np.ndarray) -> np.ndarray:
         return np.maximum(np.bincount(y, weight, len(totals)), 1e-100)

@@ -21,7 +21,7 @@ from rarefind.explain.importance import column_importance, top_words
 from rarefind.explain.reasons import typical_values
 from rarefind.io.digest import hash_of
 from rarefind.io.table import Table
-from rarefind.model.model import Model, Provenance, Reference
+from rarefind.model.model import Histogram, Model, Provenance, Reference
 from rarefind.notes import Note
 from rarefind.parallel import one_blas_thread
 from rarefind.progress import progress
@@ -51,8 +51,9 @@ class Trained:
 def train(table: Table, job: Job) -> Trained:
     table, job = job.applied_to(table)
     data, leaks = prepare(table, job)
-    positive = data.labels.values[data.rare[0]] if len(data.labels.values) == 2 else None
+    positive = data.labels.values[data.rare[0]] if len(data.rare) == 1 else None
     task = replace(job.task, positive=positive, time=data.clock.name if data.clock else job.task.time)
+    task = replace(task, tags=task.tags or "|") if data.rows.tags is not None else task
     task = replace(task, id=data.history.id) if data.history else task
     job = replace(job, task=task)
     hasher = ThreadPoolExecutor(1)
@@ -68,7 +69,7 @@ def train(table: Table, job: Job) -> Trained:
         report.version, job.recipe.to_settings(), job.seed, replace(report, data_hash=data_hash.result())
     )
     model = Model(task, fitted.scorer, fitted.decision, reference, provenance)
-    return Trained(model, partial(held_out_scores, model, table, data, fitted))
+    return Trained(model, partial(held_out_scores, model, table, data, fitted, job.carry))
 
 
 def _reference(data: Dataset, fitted: Fitted) -> Reference:
@@ -77,9 +78,24 @@ def _reference(data: Dataset, fitted: Fitted) -> Reference:
         rows=int(data.census.rows.sum()),
         importance=column_importance(fitted.scorer, fitted.decision, typed, rows.y, rows.weight),
         typical=typical_values(data.columns, typed, rows.weight),
-        histograms=profile_of(data.columns, typed, rows.y, rows.weight),
+        histograms=_histograms(data.sample),
         fingerprints=fingerprints(data.columns, data.typed, data.rows.y),
     )
+
+
+def _histograms(data: Dataset) -> list[Histogram]:
+    """History columns are profiled on the latest rows, where their windows are fullest."""
+    made = data.history.columns if data.history else []
+    own = profile_of(
+        [column for column in data.columns if column not in made], data.typed, data.rows.y, data.rows.weight
+    )
+    if not made:
+        return own
+    latest = data.take(np.flatnonzero(data.time >= np.nanquantile(data.time, 0.8)))
+    return own + [
+        replace(histogram, skipped=None, ticks=None)
+        for histogram in profile_of(made, latest.typed, latest.rows.y, latest.rows.weight)
+    ]
 
 
 def _report(
@@ -87,7 +103,7 @@ def _report(
 ) -> Training:
     sample, decision, task = data.sample, fitted.decision, job.task
     performance = performance_of(decision, task.goal, fitted.scored, fitted.shortfall)
-    time_figure, shifts = (None, []) if task.time else check_shift(sample, job, fitted.best_epoch)
+    time_figure, shifts = (None, []) if task.time or task.tags else check_shift(sample, job, fitted.best_epoch)
     recurring = repeating_ids(sample) if data.clock and not task.entities else []
     checks = [
         *leaks,
@@ -101,11 +117,18 @@ def _report(
         data=PurePath(data.name).name,  # Its folder would tell who trained the model, and where.
         target=task.target,
         rows=int(data.census.rows.sum()),
-        classes=dict(zip(decision.names, data.census.rows.tolist(), strict=True)),
+        classes=dict(
+            zip(
+                decision.names,
+                (data.census.rows if data.census.tags is None else data.census.tags).tolist(),
+                strict=True,
+            )
+        ),
         mistakes=confident_mistakes(decision, fitted.scored, table.row_numbers(data.rows.position[fitted.judged])),
         notes=[
             *data.notes,
             *fitted.validation.notes,
+            *[Note("unknown-share", share=task.unknown or 0)] * bool(task.unknown),
             *[Note("history-suggested", options=shlex.join(f"--entity={name}" for name in recurring))]
             * bool(recurring),
         ],

@@ -64,9 +64,14 @@ def _by_time(data: Dataset, clock: Column, job: Job) -> Validation:
         else:
             notes.append(Note("groups-return", column=job.task.group))
 
-    counts = np.bincount(rows.y[latest], np.maximum(rows.count[latest], 1), len(data.labels.values))
+    observed = np.maximum(rows.count[latest], 1)
+    counts = (
+        np.bincount(rows.y[latest], observed, len(data.labels.values))
+        if rows.tags is None
+        else observed @ rows.tags[latest]
+    )
     if (
-        min(np.median(counts[data.rare]), counts.sum() - counts[data.rare].sum()) < FEWEST_TO_JUDGE
+        min(np.median(counts[data.rare]), observed.sum() - counts[data.rare].max()) < FEWEST_TO_JUDGE
         and not forward.all()
     ):
         notes.append(Note("stretches-pooled", count=round(counts[data.rare].sum())))
