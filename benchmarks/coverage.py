@@ -16,7 +16,7 @@ import rarefind
 
 TRAITS = 8
 FRESH_ROWS = 60_000
-GOALS = ("precision=0.7", "precision=0.9", "recall=0.8", "top=2%")
+GOALS = ("top=2%", "recall=0.8", "precision=0.7", "precision=0.9")
 # The log-odds of a customer's label, from their traits. About 4% are rare.
 TRUTHS = {
     "linear": lambda x: 4.2 * x[0] - 3.6 * x[1] + 2.3 * x[2] - 11,
@@ -34,7 +34,7 @@ def simulate(truth, rows, grouped, rng):
 
 
 def trial(X, y, fresh_X, fresh_y, seed):
-    """Whether each interval under the default goal covers the fresh figure, then each other goal's fresh figure."""
+    """Coverage under the default goal, each other goal's fresh figure, and the last's warning."""
     model = rarefind.Classifier(group="customer" if "customer" in X else None, random_state=seed).fit(X, y)
     scores = model.predict_proba(fresh_X)[:, 1]
 
@@ -51,19 +51,20 @@ def trial(X, y, fresh_X, fresh_y, seed):
     for goal in GOALS:
         model.set_threshold(goal)
         met.append(fresh_figures()[goal.partition("=")[0]])
-    return [*covered, model.metrics_["ap"], figures["ap"], *met]
+    warned = any(check["code"] == "goal-not-met" for check in model.checks_)
+    return [*covered, model.metrics_["ap"], figures["ap"], *met, warned]
 
 
 def main(seeds=50):
     warnings.simplefilter("ignore", UserWarning)  # A goal that is said to be out of reach still counts.
-    heads = ["Truth", "Rare rows", "Groups", "AP", "Precision", "Recall", "Reported AP", "Fresh AP", *GOALS]
+    heads = ["Truth", "Rare rows", "Groups", "AP", "Precision", "Recall", "Reported AP", "Fresh AP", *GOALS, "Warned"]
     print("| " + " | ".join(heads) + " |\n" + "|---" * len(heads) + "|")
     for truth, rare_rows, grouped in product(TRUTHS, (60, 300), (False, True)):
         fresh = simulate(truth, FRESH_ROWS, False, np.random.default_rng(0))
         rows = round(rare_rows / fresh[1].mean())
         samples = (simulate(truth, rows, grouped, np.random.default_rng([rare_rows, seed])) for seed in range(seeds))
         means = np.mean([trial(*sample, *fresh, seed) for seed, sample in enumerate(samples)], axis=0)
-        cells = [f"{mean:.0%}" for mean in means[:3]] + [f"{mean:.3f}" for mean in means[3:]]
+        cells = [f"{mean:.0%}" for mean in means[:3]] + [f"{mean:.3f}" for mean in means[3:-1]] + [f"{means[-1]:.0%}"]
         print("| " + " | ".join([truth, str(rare_rows), "yes" if grouped else "no", *cells]) + " |", flush=True)
 
 
