@@ -105,7 +105,9 @@ def test_a_few_wrong_labels_and_many_classes_do_not_hide_groups():
     people = Customers(0)
     table = people.noise() | {"customer": WORDS[people.who]}
     assert people.are(groups_of(table, people.y ^ (people.rng.random(1500) < 0.02)).ids)
-    assert people.are(groups_of(table, people.rng.choice([0, 0, 0, 1, 2, 3], 150)[people.who]).ids)
+    assert people.are(groups_of(table, people.rng.choice([0, 0, 1, 2], 150)[people.who]).ids)
+    many = people.rng.choice([0, 0, 0, 0, 1, 2, 3], 150)[people.who]
+    assert people.are(groups_of(table | people.coarse(), many).ids)
 
 
 def quiet(table, y, weight=None):
@@ -161,7 +163,7 @@ def test_any_table_gets_valid_group_ids(data, kinds, copies):
     assert (ids[ids] == ids).all() and (ids <= np.arange(len(ids))).all()
 
 
-@pytest.mark.parametrize(("classes", "common"), [(200, 0), (20, 0), (100, 150)])
+@pytest.mark.parametrize(("classes", "common"), [(200, 0), (20, 0), (100, 150), (12, 150)])
 def test_a_code_that_looks_up_one_of_many_labels_is_no_group(classes, common):
     code = np.random.default_rng(0).integers(300, size=3_000)
     assert quiet({"product": WORDS[code]}, np.where(code < common, 0, code % classes))

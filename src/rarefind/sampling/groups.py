@@ -22,6 +22,7 @@ from rarefind.sampling.similar_texts import similar_texts
 FEWEST_GROUPS = 5  # Rare ones. Fewer are a few bad values, and could not fill the folds.
 FEWEST_PER_CLASS = 3  # With fewer groups to a rare class, they are the codes that define it.
 LEAST_COMMON = 1 / 3  # With no class this large, a value that gives the label is a lookup, as of a product's type.
+MOST_CLASSES = 3  # With more, a category alone is taken for such a lookup too.
 PURITY = 0.9  # The share of a rare group's weight that has its label, over all of them.
 LEAST_EXPLAINED = 0.7  # Of the rare rows that are not alone, the share in rare groups, beyond chance.
 LEAST_SHARE = 0.25  # Of all rare rows, the share in rare groups.
@@ -117,9 +118,11 @@ def _may_be_key(values: Any, rare: np.ndarray) -> bool:
 
 
 def _is_key(column: Column, values: Any, ids: np.ndarray, labels: _Labels) -> bool:
-    """Numbers are not, if only rare rows repeat them, as with a favourite amount, or if neighbours share a label."""
+    """A category is not, if it gives one of many classes, as a merchant gives its trade. Numbers are not, if only
+    rare rows repeat them, as with a favourite amount, or if neighbours share a label.
+    """
     if isinstance(values, pl.Series):
-        return True
+        return column.kind == "ignored" or len(np.unique(labels.y)) <= MOST_CLASSES
     first = np.flatnonzero((ids == np.arange(len(ids))) & ~np.isnan(values))
     if not (np.median(np.bincount(ids)[ids[~labels.rare]]) > 2 or _look_like_ids(column, values[first])):
         return False
