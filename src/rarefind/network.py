@@ -5,6 +5,7 @@ matrix for each kind of input.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from math import prod
 from typing import Any, NamedTuple
 
 from rarefind.arrays import Tensor
@@ -55,13 +56,19 @@ def score(backend: Backend, weights: Weights, inputs: Inputs, activation: str) -
     return forward(backend.xp, weights, inputs, activation, backend.bag)
 
 
-def _table(xp: Any, weights: Weights, inputs: Inputs) -> list[Tensor]:
-    blocks = {"numeric": inputs.numeric, "flags": inputs.flags}
+def table_blocks(xp: Any, weights: Weights, inputs: Inputs) -> dict[str, Tensor]:
+    """What the table's first layer reads."""
+    numeric = inputs.numeric
     if "ramps.start" in weights:
         # The piecewise-linear encoding (Gorishniy et al., 2022): each number's progress through each of its bins.
-        rise = (inputs.numeric[:, None, :] - weights["ramps.start"]) * weights["ramps.slope"]  # (rows, bins, numeric)
+        rise = (numeric[:, None, :] - weights["ramps.start"]) * weights["ramps.slope"]  # (rows, bins, numeric)
         encoded = xp.minimum(xp.maximum(rise, weights["ramps.floor"]), weights["ramps.ceiling"])
-        blocks["numeric"] = xp.reshape(encoded, (-1, weights["table.0.numeric"].shape[0]))
+        numeric = xp.reshape(encoded, (-1, prod(weights["ramps.start"].shape)))
+    return {"numeric": numeric, "flags": inputs.flags}
+
+
+def _table(xp: Any, weights: Weights, inputs: Inputs) -> list[Tensor]:
+    blocks = table_blocks(xp, weights, inputs)
     return [block @ weights[f"table.0.{name}"] for name, block in blocks.items() if f"table.0.{name}" in weights]
 
 

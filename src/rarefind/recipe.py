@@ -12,6 +12,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloa
 from rarefind.errors import RarefindError, did_you_mean
 
 PRESETS = Path(__file__).with_name("presets")
+NETWORK_SETTINGS = (
+    *("layers", "activation", "dropout", "initializer", "prior_bias", "batch_size", "epochs", "steps_per_epoch"),
+    *("features.token_dropout", "loss.gamma", "loss.gate_penalty", "optimizer.", "plateau."),
+)
 
 
 def _text_keys(value: Any) -> Any:
@@ -34,6 +38,7 @@ class Features(Settings):
     steps: int = Field(6, ge=0, le=64, description="supervised bins per number, where the label changes")
     relations: int = Field(8, ge=0, le=64, description="most differences, ratios and products of two numbers")
     crosses: int = Field(36, ge=0, le=128, description="most combinations of categories to target-encode")
+    target_encoding: bool = Field(True, description="of categories with too many values to one-hot encode them all")
     text: Literal["ngrams", "words"] = Field("ngrams", description="word and character n-grams, or a bag of words")
     vocabulary: PositiveInt = Field(200_000, description="most tokens kept for a text column")
     token_dropout: Share = Field(0.7, description="share of a text's tokens hidden in each training step")
@@ -101,9 +106,10 @@ class Plateau(Settings):
 
 class Recipe(Settings):
     about: str = Field("A calibrated fold ensemble for any mix of columns", description="one line on the recipe")
-    layers: Annotated[tuple[Annotated[int, Field(ge=1, le=8192)], ...], Field(min_length=1)] | Auto = Field(
-        "auto", description="widths of the hidden layers; auto suits them to tables and to text"
+    layers: tuple[Annotated[int, Field(ge=1, le=8192)], ...] | Auto = Field(
+        "auto", description="widths of the hidden layers; [] is logistic regression; auto suits them to the data"
     )
+    linear_rows: Count = Field(300, description="most rows for which layers auto is logistic regression")
     activation: Literal["relu", "silu", "tanh"] = Field("silu", description="after each hidden layer")
     dropout: Share = Field(0.2, description="share of each hidden layer's units dropped in training")
     initializer: Literal["glorot", "he", "truncated_normal"] = Field("glorot", description="of the weights")
@@ -123,6 +129,15 @@ class Recipe(Settings):
     history: History = History.model_construct()
     stopping: Stopping = Stopping.model_construct()
     plateau: Plateau = Plateau.model_construct()
+
+    def is_linear(self, rows: int) -> bool:
+        """Logistic regression has no use for the networks' settings, so under `auto` a change to one asks for them."""
+        if self.layers == () and self.loss.gamma:
+            raise RarefindError("layers = [] is logistic regression, which has no focal loss: set loss.gamma to 0.")
+        defaults = Recipe.model_construct().to_settings()
+        changed = [key for key, value in self.to_settings().items() if value != defaults[key]]
+        for_networks = any(key.startswith(NETWORK_SETTINGS) for key in changed)
+        return self.layers == () or (rows <= self.linear_rows and not for_networks)
 
     def with_settings(self, settings: Mapping[str, Any]) -> "Recipe":
         """A copy with changes, given by dotted keys (`loss.gamma`) or nested tables."""

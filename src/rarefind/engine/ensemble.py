@@ -1,4 +1,4 @@
-"""Training a recipe's networks, each on its own rows of a split."""
+"""Training a recipe's members, each on its own rows of a split."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,8 +10,9 @@ from rarefind.arrays import balanced, draw, log_softmax, priority_sample
 from rarefind.engine.batches import TokenDropout, padded_size, stack_batches
 from rarefind.engine.class_balance import ClassBalance
 from rarefind.engine.epoch import Batches, Tree
+from rarefind.engine.linear import fit_logistic, linear_design, linear_weights
 from rarefind.engine.loop import Learner, Record, Run, train
-from rarefind.engine.losses import focal_loss
+from rarefind.engine.losses import cross_entropy, focal_loss
 from rarefind.engine.program import program_for
 from rarefind.engine.weights import Sizes, for_scoring, initial_weights, padded
 from rarefind.features.backend import NUMPY
@@ -42,6 +43,36 @@ class TrainingData:
 
 def train_members(data: TrainingData, rng: np.random.Generator, callback: Callable[[Record], None], device: str) -> Run:
     """The run's weights are in NumPy, ready to score."""
+    if data.recipe.is_linear(len(data.rows)):
+        return _train_linear(data, rng)
+    return _train_networks(data, rng, callback, device)
+
+
+def _train_linear(data: TrainingData, rng: np.random.Generator) -> Run:
+    """Solved outright, which the history shows as a single epoch."""
+    balance, classes = data.balance, len(data.balance.emphasis)
+
+    def solve(member: int) -> tuple[Weights, float, float]:
+        rows, features = np.flatnonzero(data.split.train[member]), data.features[member]
+        texts, y = data.encoded.take(rows), data.rows.y[rows]
+        drawn = data.rows.weight[rows] * balance.oversampling[y]
+        drawn /= drawn.mean()
+        weight = drawn * balance.class_weight[y] * data.recipe.loss.scale
+        inputs = Inputs(features.values, features.flags, texts.tokens, texts.embeddings)
+        design, scales = linear_design(inputs, features.bins)
+        matrix, bias = fit_logistic(design, y, weight, classes)
+        logits = design @ matrix + bias
+        loss, accuracy = np.mean(weight * cross_entropy(logits, y)), np.mean(drawn * (logits.argmax(1) == y))
+        return linear_weights(matrix, bias, scales, features.bins), loss, accuracy
+
+    weights, losses, accuracies = map(list, zip(*in_threads(solve, range(len(data.features))), strict=True))
+    record = {"epoch": 1, "rate": None, "loss": float(np.mean(losses)), "accuracy": float(np.mean(accuracies))}
+    return Run(weights, weights, 1, [record | _Validation(data, rng)(weights)])
+
+
+def _train_networks(
+    data: TrainingData, rng: np.random.Generator, callback: Callable[[Record], None], device: str
+) -> Run:
     recipe, encoded = data.recipe, data.encoded
     vocabularies = tuple(tokens.size for tokens in encoded.tokens)
     embeddings = 0 if encoded.embeddings is None else encoded.embeddings.shape[1]
@@ -149,7 +180,7 @@ class _Validation:
         self._weight = weight[np.concatenate(rows)] * np.concatenate([stands_for[mask] for mask in masks])
 
     def _chunks(self, features: FittedFeatures, rows: np.ndarray) -> list[Inputs]:
-        size = ROWS_AT_ONCE if features.ramps is not None else 8 * ROWS_AT_ONCE
+        size = ROWS_AT_ONCE if features.bins else 8 * ROWS_AT_ONCE
         parts = [self._data.encoded.take(rows[start : start + size]) for start in range(0, len(rows), size)]
         return [Inputs(*features.numeric.apply(NUMPY, part), part.tokens, part.embeddings) for part in parts]
 

@@ -15,7 +15,6 @@ from rarefind.recipe import Recipe
 
 TABLE_LAYERS = (64, 64)
 WIDEST_TEXT_LAYER = 64
-MAX_SLOPE = 1e20
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ def initial_weights(
 ) -> dict[str, np.ndarray]:
     """`shared` is the padded sizes, and `prior` the class mix of the batches."""
     classes, weights = len(prior), {}
-    bins = 1 if features.ramps is None else features.ramps.shape[1]
+    bins = len(features.bins["ramps.start"]) if features.bins else 1
 
     def tower(name: str, automatic: tuple[int, ...], inputs: int) -> np.ndarray:
         widths = (inputs, *(automatic if recipe.layers == "auto" else recipe.layers), classes)
@@ -56,8 +55,7 @@ def initial_weights(
                 weights[f"table.0.{name}"] = padded(matrix, size, -2)
             if size and recipe.loss.gate_penalty:
                 weights[f"gate.{name}"] = np.ones(size, np.float32)
-        if features.ramps is not None:
-            weights |= {name: padded(part, shared.numeric) for name, part in _bin_constants(features).items()}
+        weights |= {name: padded(part, shared.numeric) for name, part in features.bins.items()}
 
     if sizes.vocabularies:
         width = min(WIDEST_TEXT_LAYER, padded_size(classes, minimum=16))
@@ -74,17 +72,6 @@ def initial_weights(
         last = max((name for name in weights if name.endswith(".bias")), key=lambda name: int(name.split(".")[1]))
         weights[last] = np.log(prior + 1e-6).astype(np.float32)
     return weights
-
-
-def _bin_constants(features: FittedFeatures) -> dict[str, np.ndarray]:
-    """The piecewise-linear encoding, less each bin's mean, since centred inputs train faster."""
-    assert features.ramps is not None
-    start, end = features.ramps
-    slope = np.divide(1, np.maximum(end - start, 1 / MAX_SLOPE), where=end > start, out=np.zeros_like(start))
-    sample = features.values[:: max(1, len(features.values) // 512), None, :]
-    mean = np.clip((sample - start) * slope, 0, 1).mean(0)
-    constants = {"start": start + mean * (end - start), "slope": slope, "floor": -mean, "ceiling": 1 - mean}
-    return {f"ramps.{name}": value.astype(np.float32) for name, value in constants.items()}
 
 
 def padded(array: np.ndarray, size: int, axis: int = -1) -> np.ndarray:

@@ -114,9 +114,7 @@ class Backend:
 
     def bag(self, table: np.ndarray, tokens: Tokens) -> Tensor:
         """For each row, the weighted sum of its tokens' vectors."""
-        from scipy.sparse import csr_array
-
-        return csr_array((tokens.weights, tokens.ids, tokens.layout), shape=(tokens.count, len(table))) @ table
+        return tokens.to_csr() @ table
 
     def count(self, column: Any) -> Tensor:
         return len(column)

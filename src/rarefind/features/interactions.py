@@ -24,7 +24,7 @@ SIGNIFICANCE = 2.0
 STRONG_GAIN = 8.0
 FEWEST_NUMBERS = 16
 
-Crossing = tuple[int, ...]
+Cross = tuple[int, ...]
 
 
 class AdditiveModel:
@@ -73,7 +73,7 @@ def binned(values: np.ndarray, sample_rows: np.ndarray) -> np.ndarray:
 @dataclass(frozen=True)
 class Interactions:
     relations: list[Relation]
-    crossings: list[Crossing]
+    crosses: list[Cross]
     strength: np.ndarray  # each number's self_terms gain
 
 
@@ -121,7 +121,7 @@ def select_interactions(
     while queue and queue[0][0] < 0:
         _, place, candidate = heapq.heappop(queue)
         is_relation = candidate[0] in relations.OPERATIONS
-        chosen: list = found.relations if is_relation else found.crossings
+        chosen: list = found.relations if is_relation else found.crosses
         if len(chosen) >= (settings.relations if is_relation else settings.crosses):
             continue
         candidate_cells = cells(candidate)
@@ -139,10 +139,10 @@ def select_interactions(
 
     # A pair of many-valued categories has too few rows per cell to pass the test, yet many such pairs add up.
     for pair in combinations([c for c in categories if c in many_valued], 2):
-        if len(found.crossings) >= settings.crosses:
+        if len(found.crosses) >= settings.crosses:
             break
-        if (pair := (min(pair), max(pair))) not in found.crossings and _cells_repeat(cells(pair)):
-            found.crossings.append(pair)
+        if (pair := (min(pair), max(pair))) not in found.crosses and _cells_repeat(cells(pair)):
+            found.crosses.append(pair)
     return found
 
 

@@ -4,6 +4,8 @@ A text's vector has a fixed norm, so among thousands of words a telling one is l
 memorised. Training scales such tokens up, and then folds the scales into their vectors, so scoring needs nothing more.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import xlogy
@@ -25,7 +27,7 @@ def keyword_scales(tokens: Tokens, y: np.ndarray, rows: np.ndarray) -> np.ndarra
     sizes, members = classes.sum(1, keepdims=True), csr_array(classes, dtype=np.float32)
 
     def by_class(values: np.ndarray) -> np.ndarray:
-        return (members @ csr_array((values, tokens.ids, tokens.layout), (tokens.count, tokens.size))).toarray()
+        return (members @ replace(tokens, weights=values).to_csr()).toarray()
 
     statistic = _g_test(by_class(np.ones_like(tokens.weights)), sizes).max(0)
     excess = np.maximum(statistic / (2 * np.log(tokens.size * len(sizes))) - 1, 0)  # Past Bonferroni's bound, roughly.

@@ -1,6 +1,7 @@
 """One member's view of the table. It is learned from labels, and so from that member's training rows alone."""
 
 from dataclasses import dataclass
+from math import log2
 from typing import Any
 
 import numpy as np
@@ -10,20 +11,20 @@ from rarefind.features.backend import NUMPY, Backend
 from rarefind.features.dates import PARTS
 from rarefind.features.encoding import Encoded, Encoding
 from rarefind.features.interactions import select_interactions, select_numbers
-from rarefind.features.piecewise_linear import has_trend, place_ramps
+from rarefind.features.piecewise_linear import bin_constants, bin_edges, has_trend
 from rarefind.features.relations import Relations
 from rarefind.features.target_encoding import TargetEncoding
+from rarefind.features.targets import class_targets
 from rarefind.parallel import in_threads
 from rarefind.recipe import Features
 
-SCREENING_ROWS = 20_000
+SAMPLE_ROWS = 20_000
 STANDARDISING_ROWS = 500_000
-MOST_TARGETS = 8
-MOST_RAMPS = 1200
+MOST_BINS = 1200
 WIDE = 100
-LARGEST_SIGNAL = 1e15
+LARGEST_VALUE = 1e15
 # In median distances from the median. A value beyond it is an overflow or a placeholder, not a measurement.
-ABSURD = 1e9
+OUTLIER_BOUND = 1e9
 
 
 @dataclass(frozen=True)
@@ -33,29 +34,29 @@ class FoldTargets:
     y: np.ndarray
     weight: np.ndarray
     count: np.ndarray
-    inner_fold: np.ndarray  # rates for a row leave out its whole fold, and so its copies and its group
+    inner_fold: np.ndarray  # a row's target encoding leaves out its whole fold, and so its duplicates and group
 
 
 @dataclass(frozen=True)
 class NumericFeatures:
-    """The numbers that the network reads: columns, relations and rates, centred in float64 and then narrowed."""
+    """The numbers that the network reads: columns, relations and target encodings, scaled in float64."""
 
     relations: Relations
     target_encodings: list[TargetEncoding]
     centre: Stored
     scale: Stored
-    reach: float = LARGEST_SIGNAL
+    reach: float = LARGEST_VALUE
     numbers: Stored | None = None  # of a wide table, the ones that are read
 
     def apply(self, backend: Backend, encoded: Encoded) -> tuple[Tensor, Tensor]:
-        """Signals and flags, both float32."""
+        """Numeric features and flags, both float32."""
         xp = backend.xp
-        rates = [cross.apply(backend, encoded.slots) for cross in self.target_encodings]
-        raw, flags = _raw(xp, encoded, self.numbers, self.relations, rates)
-        return self.narrowed(backend, raw), xp.astype(flags, xp.float32)
+        encodings = [table.apply(backend, encoded.slots) for table in self.target_encodings]
+        raw, flags = _raw(xp, encoded, self.numbers, self.relations, encodings)
+        return self.scaled(backend, raw), xp.astype(flags, xp.float32)
 
-    def narrowed(self, backend: Backend, raw: Tensor) -> Tensor:
-        """A missing signal sits at the centre."""
+    def scaled(self, backend: Backend, raw: Tensor) -> Tensor:
+        """In float32. A missing value sits at the centre."""
         xp = backend.xp
         centred = (raw - xp.asarray(self.centre)) * xp.asarray(self.scale)
         narrow = xp.astype(backend.bounded(centred, self.reach), xp.float32)
@@ -63,20 +64,20 @@ class NumericFeatures:
 
 
 def _raw(
-    xp: Any, encoded: Encoded, read: np.ndarray | None, relations: Relations, rates: list[Tensor]
+    xp: Any, encoded: Encoded, selected: np.ndarray | None, relations: Relations, encodings: list[Tensor]
 ) -> tuple[Tensor, Tensor]:
     values, zeros = relations.apply(xp, encoded.numbers)
-    numbers = encoded.numbers if read is None else xp.take(encoded.numbers, xp.asarray(read), axis=1)
-    blocks = [numbers, *values, *(xp.astype(block, xp.float64) for block in rates)]
+    numbers = encoded.numbers if selected is None else xp.take(encoded.numbers, xp.asarray(selected), axis=1)
+    blocks = [numbers, *values, *(xp.astype(block, xp.float64) for block in encodings)]
     return xp.concat(blocks, axis=1) if len(blocks) > 1 else blocks[0], xp.concat([encoded.flags, *zeros], axis=1)
 
 
 @dataclass(frozen=True)
 class FittedFeatures:
     numeric: NumericFeatures
-    values: np.ndarray  # of the training rows, with cross-fitted rates
+    values: np.ndarray  # of the training rows, with cross-fitted target encodings
     flags: np.ndarray  # boolean
-    ramps: np.ndarray | None  # (2, ramps, signals): where each starts and ends
+    bins: dict[str, np.ndarray]  # the constants of the piecewise-linear encoding, if there is one
 
 
 def fit_numeric_features(
@@ -89,75 +90,86 @@ def fit_numeric_features(
     event_time: str | None = None,
 ) -> FittedFeatures:
     """From these rows alone."""
-    if settings.numbers == "standard" and not (settings.relations or settings.crosses):
+    if settings.numbers == "standard" and not (settings.relations or settings.crosses or settings.target_encoding):
         return _standardised(encoded, rows)
 
     encoded, fold_targets = encoded.table(rows), FoldTargets(*(values[rows] for values in vars(fold_targets).values()))
-    y, counts = fold_targets.y, np.bincount(fold_targets.y)
-    targets = y == np.argsort(-counts, kind="stable")[1 if len(counts) == 2 else 0 :][:MOST_TARGETS, None]
-    # Screening looks at a sample rich in the rare classes, in which the average row of each class weighs 1.
-    few, stands_for = priority_sample(rng, balanced(y, fold_targets.weight), SCREENING_ROWS)
-    few_targets = targets[:, few]
-    weight = balanced(y[few], fold_targets.weight[few] * stands_for) * np.bincount(y[few])[y[few]]
+    y, targets = fold_targets.y, class_targets(fold_targets.y)
+    settings = _for_classes(settings, len(np.bincount(y)))
+    # Selection looks at a sample rich in the rare classes, in which the average row of each class weighs 1.
+    sample, stands_for = priority_sample(rng, balanced(y, fold_targets.weight), SAMPLE_ROWS)
+    sample_targets = targets[:, sample]
+    weight = balanced(y[sample], fold_targets.weight[sample] * stands_for) * np.bincount(y[sample])[y[sample]]
     sizes = [len(category.values) + 1 for category in encoding.categories]
     many_valued = [c for c, category in enumerate(encoding.categories) if len(category.flagged) < sizes[c] - 1]
-    numbers, slots = np.ascontiguousarray(encoded.numbers[few].T), [slots[few] for slots in encoded.slots]
-    found = select_interactions(numbers, slots, sizes, many_valued, few_targets, weight, settings)
+    numbers, slots = np.ascontiguousarray(encoded.numbers[sample].T), [slots[sample] for slots in encoded.slots]
+    found = select_interactions(numbers, slots, sizes, many_valued, sample_targets, weight, settings)
 
-    # Rates are shrunk by how many rows were really seen, so each class's weights are scaled back to that.
+    # Target encodings are smoothed by how many rows were really seen, so each class's weights are scaled back to that.
     evidence = (
         balanced(y, fold_targets.weight) * np.bincount(y, fold_targets.count / min(1, fold_targets.count.mean()))[y]
     )
     fitted = [
         TargetEncoding.fit(
-            crossing, tuple(sizes[c] for c in crossing), encoded.slots, targets, evidence, fold_targets.inner_fold
+            cross, tuple(sizes[c] for c in cross), encoded.slots, targets, evidence, fold_targets.inner_fold
         )
-        for crossing in [*((c,) for c in many_valued), *found.crossings]
+        for cross in [*((c,) for c in many_valued if settings.target_encoding), *found.crosses]
     ]
-    relations, rates = Relations.of(found.relations), [values for _, values in fitted]
+    relations, encodings = Relations.of(found.relations), [values for _, values in fitted]
     standard = settings.numbers == "standard"
-    read = None if standard or len(numbers) <= WIDE else select_numbers(numbers, few_targets, weight, found.strength)
-    raw, flags = _raw(NUMPY.xp, encoded, read, relations, rates)
-    centre, scale, reach = _standard_scores(raw) if standard else (*_robust_scores(raw[few]), LARGEST_SIGNAL)
+    selected = (
+        None if standard or len(numbers) <= WIDE else select_numbers(numbers, sample_targets, weight, found.strength)
+    )
+    raw, flags = _raw(NUMPY.xp, encoded, selected, relations, encodings)
+    centre, scale, reach = _standard_scores(raw) if standard else (*_robust_scores(raw[sample]), LARGEST_VALUE)
     if event_time in encoding.dates:
         # Of the event time only the weekday and the hour recur. Its other parts would tell the stretches apart.
         first = len(encoding.numbers) + PARTS * encoding.dates.index(event_time)
-        scale[np.flatnonzero(np.isin(np.arange(len(numbers)) if read is None else read, range(first, first + 3)))] = 0
+        scale[
+            np.flatnonzero(np.isin(np.arange(len(numbers)) if selected is None else selected, range(first, first + 3)))
+        ] = 0
     # Later rows all lie beyond the last date, so a chance dip at that end would sway every one of their scores.
-    for place in np.flatnonzero(np.isin(np.arange(len(numbers)) if read is None else read, encoding.calendar)):
-        scale[place] *= has_trend(np.nan_to_num(raw[few, place]), few_targets, weight)
-    signals = NumericFeatures(relations, [cross for cross, _ in fitted], centre, scale, reach, read)
-    values = signals.narrowed(NUMPY, raw)
-    ramps = None if standard else _ramps(values[few], few_targets, weight, settings)
-    return FittedFeatures(signals, values, flags, ramps)
+    for place in np.flatnonzero(np.isin(np.arange(len(numbers)) if selected is None else selected, encoding.calendar)):
+        scale[place] *= has_trend(np.nan_to_num(raw[sample, place]), sample_targets, weight)
+    numeric = NumericFeatures(relations, [table for table, _ in fitted], centre, scale, reach, selected)
+    values = numeric.scaled(NUMPY, raw)
+    if standard or not values.shape[1]:
+        return FittedFeatures(numeric, values, flags, {})
+    edges = _edges(values[sample], sample_targets, weight, settings)
+    return FittedFeatures(numeric, values, flags, bin_constants(edges, values))
+
+
+def _for_classes(settings: Features, classes: int) -> Features:
+    """Each class may need cuts and interactions of its own, so past four classes their limits grow, slowly."""
+    factor = max(1, log2(classes) - 1)
+    limits = {name: round(getattr(settings, name) * factor) for name in ("steps", "relations")}
+    return settings.model_copy(update=limits)
 
 
 def _standardised(encoded: Encoded, rows: np.ndarray) -> FittedFeatures:
     """With nothing learned from labels. There may be millions of rows, so they go through a span at a time."""
     sample = encoded.table(rows[:: 1 + len(rows) // STANDARDISING_ROWS])
-    signals = NumericFeatures(Relations({}), [], *_standard_scores(sample.numbers))
+    numeric = NumericFeatures(Relations({}), [], *_standard_scores(sample.numbers))
     values = np.empty((len(rows), sample.numbers.shape[1]), np.float32)
 
     def fill(span: slice) -> None:
-        values[span], _ = signals.apply(NUMPY, encoded.table(rows[span]))
+        values[span], _ = numeric.apply(NUMPY, encoded.table(rows[span]))
 
-    in_threads(fill, (slice(start, start + SCREENING_ROWS) for start in range(0, len(rows), SCREENING_ROWS)))
-    return FittedFeatures(signals, values, encoded.flags[rows], None)
+    in_threads(fill, (slice(start, start + SAMPLE_ROWS) for start in range(0, len(rows), SAMPLE_ROWS)))
+    return FittedFeatures(numeric, values, encoded.flags[rows], {})
 
 
-def _ramps(values: np.ndarray, targets: np.ndarray, weight: np.ndarray, settings: Features) -> np.ndarray | None:
-    if not values.shape[1]:
-        return None
-    # A wide table gets fewer ramps per number, so that its cost grows slowly.
-    share = min(1, MOST_RAMPS / values.shape[1] / (settings.ramps + settings.steps))
-    ramps, steps = max(1, round(settings.ramps * share)), int(settings.steps * share)
-    return np.stack([place_ramps(column, targets, weight, ramps, steps) for column in values.T], axis=-1)
+def _edges(values: np.ndarray, targets: np.ndarray, weight: np.ndarray, settings: Features) -> np.ndarray:
+    """(2, bins, numbers). A wide table gets fewer bins per number, so that its cost grows slowly."""
+    share = min(1, MOST_BINS / values.shape[1] / (settings.ramps + settings.steps))
+    bins, cuts = max(1, round(settings.ramps * share)), int(settings.steps * share)
+    return np.stack([bin_edges(column, targets, weight, bins, cuts) for column in values.T], axis=-1)
 
 
 def _standard_scores(raw: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-    """Centres, scales, and a bound well past the ordinary values' scores: no ramp is there to tame an absurd one."""
+    """Centres, scales, and a bound well past the ordinary values' scores: no bin is there to tame an outlier."""
     known = [
-        column if (sane := np.abs(column - median) * unit < ABSURD).all() else column[sane]
+        column if (sane := np.abs(column - median) * unit < OUTLIER_BOUND).all() else column[sane]
         for column, median, unit in zip(raw.T, *_robust_scores(raw), strict=True)
     ]
     centre = np.array([column.mean() if len(column) else 0.0 for column in known])

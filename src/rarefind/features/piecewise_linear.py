@@ -4,9 +4,19 @@ import numpy as np
 
 # In chi-squared units: a cut that gains less is as likely to be chance.
 MIN_GAIN = 8.0
+MAX_SLOPE = 1e20
 
 
-def place_ramps(values: np.ndarray, targets: np.ndarray, weight: np.ndarray, bins: int, cuts: int) -> np.ndarray:
+def bin_constants(edges: np.ndarray, values: np.ndarray) -> dict[str, np.ndarray]:
+    """The encoding as the network holds it: less each bin's mean, since centred inputs train faster."""
+    start, end = edges
+    slope = np.divide(1, np.maximum(end - start, 1 / MAX_SLOPE), where=end > start, out=np.zeros_like(start))
+    mean = np.clip((values[:: max(1, len(values) // 512), None, :] - start) * slope, 0, 1).mean(0)
+    constants = {"start": start + mean * (end - start), "slope": slope, "floor": -mean, "ceiling": 1 - mean}
+    return {f"ramps.{name}": value.astype(np.float32) for name, value in constants.items()}
+
+
+def bin_edges(values: np.ndarray, targets: np.ndarray, weight: np.ndarray, bins: int, cuts: int) -> np.ndarray:
     """The (2, bins + cuts) edges of quantile bins, then of a narrow bin at each supervised cut. Unused ones are 0."""
     order = np.argsort(values)
     ordered = values[order]

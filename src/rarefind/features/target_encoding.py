@@ -1,4 +1,4 @@
-"""How common each class is within a category's value, or a combination of values, and how common that value is."""
+"""Target encoding: each class's smoothed rate within a category's value or a combination of values, and its count."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class TargetEncoding:
     categories: tuple[int, ...]
     sizes: tuple[int, ...]
     cells: Index
-    table: Stored  # (cells + 1, classes + 1); the last row is for a cell never seen
+    table: Stored  # (cells + 1, targets + 1); the last row is for a cell never seen
 
     @classmethod
     def fit(
@@ -39,13 +39,13 @@ class TargetEncoding:
     ) -> tuple["TargetEncoding", np.ndarray]:
         """The table, and values for the training rows that leave out each row's own fold, and so its label."""
         keys, cell = np.unique(cell_keys([slots[c] for c in categories], sizes), return_inverse=True)
-        tallies = np.vstack([targets * weight, weight])
-        prior = tallies[:-1].sum(1) / weight.sum()
-        own = np.unique(cell * (inner_fold.max() + 1) + inner_fold, return_inverse=True)[1]
-        total = np.stack([np.bincount(cell, tally, len(keys) + 1) for tally in tallies], axis=1)
-        in_own_fold = np.stack([np.bincount(own, tally) for tally in tallies], axis=1)
-        others = np.maximum(total[cell] - in_own_fold[own], 0)
-        return cls(categories, sizes, Index(keys), _describe(total, prior)), _describe(others, prior)
+        sums = np.vstack([targets * weight, weight])
+        prior = sums[:-1].sum(1) / weight.sum()
+        cell_and_fold = np.unique(cell * (inner_fold.max() + 1) + inner_fold, return_inverse=True)[1]
+        total = np.stack([np.bincount(cell, amounts, len(keys) + 1) for amounts in sums], axis=1)
+        in_own_fold = np.stack([np.bincount(cell_and_fold, amounts) for amounts in sums], axis=1)
+        others = np.maximum(total[cell] - in_own_fold[cell_and_fold], 0)
+        return cls(categories, sizes, Index(keys), _encoded(total, prior)), _encoded(others, prior)
 
     def apply(self, backend: Backend, slots: Sequence[Tensor]) -> Tensor:
         xp = backend.xp
@@ -53,8 +53,8 @@ class TargetEncoding:
         return xp.take(xp.asarray(self.table), backend.find(self.cells, keys), axis=0)
 
 
-def _describe(tallies: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    rows = tallies[:, -1:]
-    lift = (tallies[:, :-1] + PRIOR_ROWS * prior + 1e-9) / (rows + PRIOR_ROWS) / (prior + 1e-9)
+def _encoded(sums: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    rows = sums[:, -1:]
+    lift = (sums[:, :-1] + PRIOR_ROWS * prior + 1e-9) / (rows + PRIOR_ROWS) / (prior + 1e-9)
     # Rounded, since a finer value would let the network tell which rows were left out, and so read the label.
     return (np.round(8 * np.log(np.hstack([lift, 1 + rows]))) / 8).astype(np.float32)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -19,10 +20,13 @@ class Tokens:
     count: Tensor  # of rows
     size: int  # of the vocabulary
 
-    def take(self, rows: np.ndarray) -> "Tokens":
-        from scipy.sparse import csr_array
+    def to_csr(self) -> Any:
+        from scipy.sparse import csr_array  # Slow to import, and a table's model never needs it.
 
-        picked = csr_array((self.weights, self.ids, self.layout), (self.count, self.size))[rows]
+        return csr_array((self.weights, self.ids, self.layout), (self.count, self.size))
+
+    def take(self, rows: np.ndarray) -> "Tokens":
+        picked = self.to_csr()[rows]
         return Tokens(picked.indices, picked.data, picked.indptr, len(rows), self.size)
 
     def as_int32(self) -> "Tokens":

@@ -67,6 +67,8 @@ def _member(old: Record) -> Record:
 def _settings(recipe: Record) -> Record:
     """With the settings that format 1 inferred from others."""
     every_row = recipe["steps_per_epoch"] == "all"
+    features = recipe["features"]
+    features["target_encoding"] = features["numbers"] != "standard" or features["relations"] + features["crosses"] > 0
     recipe["sampling"]["most_ratio"] = 0 if every_row else 44
     recipe["split"]["find_time"] = not every_row
     recipe["stopping"]["rows"] = 150_000 if every_row else 30_000
