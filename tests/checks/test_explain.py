@@ -49,7 +49,7 @@ def test_a_long_text_is_explained_by_its_passage_wherever_that_lies(payments, pa
     model = payments_model.model_
     typed = as_columns(model.scorer, parse_row(long_memo(payments, place), model.inputs))
     fraud = np.array([model.decision.labels.index("fraud")])
-    [passage] = with_key_passages(model.scorer, typed, fraud, np.ones(1))["memo"]
+    [passage] = with_key_passages(model, typed, fraud, np.ones(1))["memo"]
     assert PRESSING_MEMOS[0] in passage and len(passage) < 300
 
 

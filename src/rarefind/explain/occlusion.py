@@ -56,10 +56,11 @@ def probabilities_after(scorer: Scorer, typed: Batch, changes: Sequence[Change])
     return results
 
 
-def log_odds(probabilities: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Of one class for each row. The other classes are summed, since one minus a saturated probability is zero."""
+def log_odds(probabilities: np.ndarray, classes: np.ndarray, tags: bool = False) -> np.ndarray:
+    """Of one class or tag for each row. Other classes are summed, since one minus a saturated probability is zero."""
     chosen = np.arange(probabilities.shape[1]) == classes[:, None]
-    return np.log(probabilities[chosen] + 1e-300) - np.log((probabilities * ~chosen).sum(1) + 1e-300)
+    against = np.maximum(1 - probabilities[chosen], 1e-16) if tags else (probabilities * ~chosen).sum(1)
+    return np.log(probabilities[chosen] + 1e-300) - np.log(against + 1e-300)
 
 
 def _as_column(strings: bool, values: Any) -> Any:

@@ -7,7 +7,7 @@ import polars as pl
 
 from rarefind.columns.batch import Batch
 from rarefind.explain.occlusion import Change, log_odds, probabilities_after
-from rarefind.model.scorer import Scorer
+from rarefind.model.model import Model
 
 LONG_TEXT = 600  # characters
 # Half a passage. It ends with a sentence if it can, or else with a word, or else anywhere, as Japanese may need.
@@ -20,9 +20,9 @@ def passages_of(text: str) -> list[str]:
     return [text[start:end] for (start, _), (_, end) in zip(spans, spans[1:] or spans, strict=False)] or [""]
 
 
-def with_key_passages(scorer: Scorer, typed: Batch, classes: np.ndarray, direction: np.ndarray) -> Batch:
+def with_key_passages(model: Model, typed: Batch, classes: np.ndarray, direction: np.ndarray) -> Batch:
     """The rows, with each long text cut down to the passage that, on its own, pushes its class furthest that way."""
-    names = [column.name for column in scorer.inputs if column.kind == "text"]
+    names = [column.name for column in model.inputs if column.kind == "text"]
     shortened = Batch(typed | {name: typed[name].str.head(LONG_TEXT) for name in names})
     for name in names:
         texts = typed[name].to_list()
@@ -30,8 +30,8 @@ def with_key_passages(scorer: Scorer, typed: Batch, classes: np.ndarray, directi
         if not candidates:
             continue
         changes = [Change(np.full(len(passages), row), {name: passages}) for row, passages in candidates.items()]
-        for row, after in zip(candidates, probabilities_after(scorer, shortened, changes), strict=True):
-            push = direction[row] * log_odds(after, np.full(len(after), classes[row]))
+        for row, after in zip(candidates, probabilities_after(model.scorer, shortened, changes), strict=True):
+            push = direction[row] * log_odds(after, np.full(len(after), classes[row]), model.decision.rule.tags)
             texts[row] = candidates[row][push.argmax()]
         shortened[name] = pl.Series(texts, dtype=pl.String)
     return shortened

@@ -33,7 +33,9 @@ LEAST_EFFECT = 0.01
 class Reason:
     column: str  # or a family of history columns
     value: Any  # the cell, which is None if blank; a word or passage of a text; or a Note that tells of the history
-    effect: float  # on the log-odds: of the rare class with two classes, or else of the predicted one
+    effect: (
+        float  # on the log-odds: of the rare class with two classes, or else of the predicted class or likeliest tag
+    )
 
     def __str__(self) -> str:
         if isinstance(self.value, Note):
@@ -87,12 +89,12 @@ def _anonymised(value: float, width: float, rows: int) -> float | None:
 def _explain(model: Model, typed: Batch, written: Mapping[str, Sequence[Any]], top: int) -> list[list[Reason]]:
     probabilities = model.predict_proba(typed)
     classes, direction = _explained_classes(model, probabilities)
-    whole = short = _Occlusion(model, typed, classes, log_odds(probabilities, classes))
+    whole = short = _Occlusion(model, typed, classes, probabilities)
     texts = [column.name for column in model.inputs if column.kind == "text"]
     if any(typed[name].str.len_chars().max() > LONG_TEXT for name in texts):
         # A long text is read whole only to weigh it. Its key passage stands for it in every other occlusion.
-        passages = with_key_passages(model.scorer, typed, classes, direction)
-        short = _Occlusion(model, passages, classes, log_odds(model.predict_proba(passages), classes))
+        passages = with_key_passages(model, typed, classes, direction)
+        short = _Occlusion(model, passages, classes, model.predict_proba(passages))
 
     groups, importance = input_groups(model.scorer), model.reference.importance
     names = sorted(groups, key=lambda name: -importance.get(name, 0))[:MOST_GROUPS]
@@ -125,7 +127,7 @@ def _explain(model: Model, typed: Batch, written: Mapping[str, Sequence[Any]], t
 
 @dataclass(frozen=True)
 class _Occlusion:
-    """Some rows, the class to explain for each, and its log-odds before any change."""
+    """Some rows, the class to explain for each, and their probabilities before any change."""
 
     model: Model
     rows: Batch
@@ -163,12 +165,16 @@ class _Occlusion:
 
     def _effects(self, changes: list[Change]) -> list[np.ndarray]:
         after = probabilities_after(self.model.scorer, self.rows, changes)
-        return [self.before[c.rows] - log_odds(p, self.classes[c.rows]) for c, p in zip(changes, after, strict=True)]
+        tags = self.model.decision.rule.tags
+        before = log_odds(self.before, self.classes, tags)
+        return [before[c.rows] - log_odds(p, self.classes[c.rows], tags) for c, p in zip(changes, after, strict=True)]
 
 
 def _explained_classes(model: Model, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The class to explain, and whether to ask why its score is high (1) or low (-1)."""
     chosen, positive = model.decision.rule(probabilities), model.decision.rule.positive
+    if model.decision.rule.tags:  # The likeliest of the tags given, or else of all.
+        return (probabilities + chosen).argmax(1), np.ones(len(chosen))
     if positive is None:
         return np.where(chosen == ABSTAIN, probabilities.argmax(1), chosen), np.ones(len(chosen))
     high = (chosen == positive) | (probabilities[:, positive] > model.decision.shares[positive])

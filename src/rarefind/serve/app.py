@@ -62,7 +62,7 @@ def create_app(scorer: RowScorer, recorder: Recorder | None, token: str | None, 
             reasons = await _taking_turns(explaining, explain, rows, EXPLAINED_SLICE_ROWS)
             results = [result | {"reasons": found} for result, found in zip(results, reasons, strict=True)]
         for result in results:
-            metrics.predictions[result["prediction"]].inc()
+            metrics.count_prediction(result["prediction"])
         by_place = {row.place: result for row, result in zip(rows, results, strict=True)}
         return [by_place[place] for place in range(len(rows))]
 

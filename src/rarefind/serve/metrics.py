@@ -15,7 +15,12 @@ class ServerMetrics:
         self._requests = Counter("rarefind_requests", "Requests answered.", ["path", "status"], registry=registry)
         self._seconds = Histogram("rarefind_predict_seconds", "Time to answer.", buckets=SECONDS, registry=registry)
         rows = Counter("rarefind_predictions", "Rows scored, by their prediction.", ["prediction"], registry=registry)
-        self.predictions = {label: rows.labels(label) for label in labels} | {None: rows.labels("")}
+        self._predictions = {label: rows.labels(label) for label in labels} | {None: rows.labels("")}
+
+    def count_prediction(self, prediction: object) -> None:
+        """A row counts under each of its tags. An undecided or untagged row has an empty label."""
+        for label in (prediction or [None]) if isinstance(prediction, list) else [prediction]:
+            self._predictions[label].inc()
 
     def count_request(self, path: str, status: int, seconds: float) -> None:
         self._requests.labels(path if path in PATHS else "other", status).inc()

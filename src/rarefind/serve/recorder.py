@@ -51,9 +51,8 @@ class Recorder:
             histories = [self._history(row) for row in rows]
             results = self._scorer.score(rows)
             for row, history, result in zip(rows, histories, results, strict=True):
-                self._store.decide(
-                    row.id, result["model"], row.cells, history, result["probabilities"], result["prediction"]
-                )
+                prediction = self._as_cell(result["prediction"])
+                self._store.decide(row.id, result["model"], row.cells, history, result["probabilities"], prediction)
         return results
 
     def trial(self, rows: list[PostedRow]) -> list[Result]:
@@ -73,6 +72,11 @@ class Recorder:
                 for outcome in outcomes
             ]
 
+    def _as_cell(self, label: Any) -> Any:
+        """Tags as a file has them. No tags are a lone separator, since a blank is a label not yet known."""
+        separator = self._scorer.model.task.tags
+        return separator.join(map(str, label)) or separator if separator else label
+
     def _history(self, row: PostedRow) -> Batch:
         try:
             history = self._store.record(row.id, row.sources)
@@ -91,7 +95,11 @@ class Recorder:
             raise RequestError.in_row(row.place, Note("request-needs-label", column=model.task.target), "label")
         label, names = row.cells[column], model.decision.names
         try:
-            name = "" if label is None else names[model.decision.labels.index(label)]
+            if label is not None and model.task.tags:
+                tags = label if isinstance(label, list) else filter(None, str(label).split(model.task.tags))
+                name = self._as_cell([names[model.decision.labels.index(tag)] for tag in tags])
+            else:
+                name = "" if label is None else names[model.decision.labels.index(label)]
         except (RarefindError, TypeError):
             cause = Note("request-unknown-label", label=str(label)[:60], choices=", ".join(names[:12]))
             raise RequestError.in_row(row.place, cause, column) from None

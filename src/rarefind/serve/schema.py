@@ -50,6 +50,7 @@ def openapi_schema(scorer: RowScorer, has_store: bool, needs_token: bool) -> dic
         api.post(f"/{path}", operation_id=path, summary=summary, responses=errors, dependencies=token)(endpoint)
 
     label: Any = Literal[decision.labels.values]
+    label = list[label] if decision.rule.tags else label
     result = create_model(
         "Result",
         id=(str | int | None, Field(description=f"The row's {scorer.id_column!r}, if it has one.")),

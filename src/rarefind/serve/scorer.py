@@ -25,7 +25,6 @@ class RowScorer:
         self._expected = {self.id_column, *(column.name for column in self.raw_inputs + self.sources)}
         self._nested = {name.partition(".")[0] for name in self._expected} - self._expected
         self._names = model.decision.names
-        self._predictions = [*model.decision.labels.values, None]  # ABSTAIN picks the last.
 
     def read(self, rows: list[tuple[int, Any]]) -> list[PostedRow]:
         """From each row's place in its request, and its cells."""
@@ -39,15 +38,15 @@ class RowScorer:
 
     def score(self, rows: list[PostedRow]) -> list[Result]:
         probabilities = self.probabilities(rows)
-        classes = self.model.decision.rule(probabilities).tolist()
+        predictions = self.model.decision.predicted(probabilities)
         return [
             {
                 "id": row.get(self.id_column),
                 "model": self.model.id,
-                "prediction": self._predictions[chosen],
+                "prediction": prediction,
                 "probabilities": dict(zip(self._names, scores, strict=True)),
             }
-            for row, chosen, scores in zip(rows, classes, probabilities.tolist(), strict=True)
+            for row, prediction, scores in zip(rows, predictions, probabilities.tolist(), strict=True)
         ]
 
     def probabilities(self, rows: list[PostedRow]) -> np.ndarray:

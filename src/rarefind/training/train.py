@@ -135,7 +135,7 @@ def _report(
         columns={column.name: column.kind for column in data.columns},
         reasons={column.name: column.reason for column in data.columns if column.reason},
         importance=importance,
-        words=top_words(fitted.scorer, decision, sample.typed, sample.rows.y, importance),
+        words=top_words(fitted.scorer, decision, sample.typed, sample.rows.y, importance, sample.rows.tags),
         recipe=Note.of(job.recipe.about),
         seed=job.seed,
         method=fitted.validation.split.method,

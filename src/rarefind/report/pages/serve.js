@@ -91,16 +91,20 @@ function show({ prediction, probabilities, reasons }, body) {
   const ranked = Object.entries(probabilities).sort((a, b) => b[1] - a[1]);
   const [threshold, [rare]] = [info["x-threshold"], info["x-rare"]];
   const isBinary = typeof threshold === "number";
-  const predicted = prediction === null ? null : nameOf(prediction, Object.keys(probabilities));
-  const className = isBinary && predicted === rare ? "bad" : "";
-  Object.assign(byId("prediction"), { textContent: predicted ?? words.undecided, className });
+  const seeksOne = info["x-rare"].length === 1;
+  // One label, none where the rule abstains, or any number of tags.
+  const predicted = [prediction ?? []].flat().map((label) => nameOf(label, Object.keys(probabilities)));
+  const className = seeksOne && predicted.includes(rare) ? "bad" : "";
+  const textContent = predicted.join(", ") || (prediction === null ? words.undecided : words.no_tags);
+  Object.assign(byId("prediction"), { textContent, className });
   const verdict = className ? words.alert : words.no_alert;
-  Object.assign(byId("alert"), { textContent: verdict, className: `chip ${className}`, hidden: !isBinary });
+  Object.assign(byId("alert"), { textContent: verdict, className: `chip ${className}`, hidden: !seeksOne });
   byId("threshold").textContent = isBinary ? `${words.threshold} (${rare}): ${percent(threshold)}` : "";
   byId("probabilities").replaceChildren(...ranked.slice(0, MOST_CLASSES).map(([label, p]) => barRow(label, p, percent(p))));
 
   const strongest = Math.max(...reasons.map(({ effect }) => Math.abs(effect)));
-  const lines = reasons.map((reason) => reasonRow(reason, strongest, isBinary ? rare : (predicted ?? ranked[0][0])));
+  const [explained] = isBinary ? [rare] : (ranked.find(([name]) => predicted.includes(name)) ?? ranked[0]);
+  const lines = reasons.map((reason) => reasonRow(reason, strongest, explained));
   byId("reasons").replaceChildren(...(lines.length ? lines : [element("tr", {}, element("td", {}, words.no_reasons))]));
   const authorization = byId("token").value ? ' -H "Authorization: Bearer $RAREFIND_TOKEN"' : "";
   byId("call").textContent = `curl ${new URL("predict", location)}${authorization} --json '${body.replaceAll("'", "\\u0027")}'`;
