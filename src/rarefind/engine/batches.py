@@ -31,7 +31,7 @@ def stack_batches(
     weights = weight.take(picked).astype(np.float32, copy=False)
     weights.ravel()[len(rows) :] = 0
     seeds = rng.integers(1 << 32, size=steps, dtype=np.uint32)
-    return Batches(gather(picked), y.take(picked).astype(np.int32, copy=False), weights, seeds)
+    return Batches(gather(picked), y.take(picked, 0).astype(np.int32, copy=False), weights, seeds)
 
 
 class TokenDropout:

@@ -13,7 +13,7 @@ from rarefind.recipe import Loss, Recipe
 class ClassBalance:
     class_weight: np.ndarray
     oversampling: np.ndarray  # a class's share of the batches over its true share
-    loss_share: np.ndarray
+    prior_logits: np.ndarray  # of the best constant prediction
 
     @property
     def emphasis(self) -> np.ndarray:
@@ -31,7 +31,13 @@ class ClassBalance:
             drawn = np.minimum(drawn, recipe.sampling.most_ratio * np.sort(drawn)[:-1].sum())
         true, drawn = true / true.sum(), drawn / drawn.sum()
         class_weight = class_weights(recipe.loss, labels, rare, drawn)
-        return cls(class_weight, drawn / true, drawn * class_weight / (drawn @ class_weight))
+        return cls(class_weight, drawn / true, np.log(drawn * class_weight / (drawn @ class_weight) + 1e-6))
+
+    @classmethod
+    def of_tags(cls, tags: np.ndarray, weight: np.ndarray) -> "ClassBalance":
+        """Tags are neither weighted nor oversampled."""
+        rates, ones = weight @ tags / weight.sum(), np.ones(tags.shape[1])
+        return cls(ones, ones, np.log((rates + 1e-6) / (1 - rates + 1e-6)))
 
 
 def class_weights(loss: Loss, labels: Labels, rare: list[int], shares: np.ndarray) -> np.ndarray:

@@ -12,14 +12,15 @@ from rarefind.engine.class_balance import ClassBalance
 from rarefind.engine.epoch import Batches, Tree
 from rarefind.engine.linear import fit_logistic, linear_design, linear_weights
 from rarefind.engine.loop import Learner, Record, Run, train
-from rarefind.engine.losses import cross_entropy, focal_loss
+from rarefind.engine.losses import is_correct, label_loss
 from rarefind.engine.program import program_for
 from rarefind.engine.weights import Sizes, for_scoring, initial_weights, padded
 from rarefind.features.backend import NUMPY
 from rarefind.features.encoding import Encoded
 from rarefind.features.keywords import keyword_scales
 from rarefind.features.numeric import FittedFeatures
-from rarefind.metrics.scores import rare_ap
+from rarefind.metrics.curves import curve
+from rarefind.metrics.scores import mean, rare_ap
 from rarefind.network import Inputs, Weights, score
 from rarefind.parallel import in_threads
 from rarefind.recipe import Recipe, Stopping
@@ -40,9 +41,16 @@ class TrainingData:
     balance: ClassBalance
     rare: list[int]
 
+    @property
+    def labels(self) -> np.ndarray:
+        """Class numbers, or a (rows, tags) array of flags."""
+        return self.rows.y if self.rows.tags is None else self.rows.tags
+
 
 def train_members(data: TrainingData, rng: np.random.Generator, callback: Callable[[Record], None], device: str) -> Run:
     """The run's weights are in NumPy, ready to score."""
+    if data.rows.tags is not None:
+        data = replace(data, balance=ClassBalance.of_tags(data.rows.tags, data.rows.weight * data.split.train.any(0)))
     if data.recipe.is_linear(len(data.rows)):
         return _train_linear(data, rng)
     return _train_networks(data, rng, callback, device)
@@ -54,15 +62,15 @@ def _train_linear(data: TrainingData, rng: np.random.Generator) -> Run:
 
     def solve(member: int) -> tuple[Weights, float, float]:
         rows, features = np.flatnonzero(data.split.train[member]), data.features[member]
-        texts, y = data.encoded.take(rows), data.rows.y[rows]
+        texts, y, labels = data.encoded.take(rows), data.rows.y[rows], data.labels[rows]
         drawn = data.rows.weight[rows] * balance.oversampling[y]
         drawn /= drawn.mean()
         weight = drawn * balance.class_weight[y] * data.recipe.loss.scale
         inputs = Inputs(features.values, features.flags, texts.tokens, texts.embeddings)
         design, scales = linear_design(inputs, features.bins)
-        matrix, bias = fit_logistic(design, y, weight, classes)
+        matrix, bias = fit_logistic(design, labels, weight, classes)
         logits = design @ matrix + bias
-        loss, accuracy = np.mean(weight * cross_entropy(logits, y)), np.mean(drawn * (logits.argmax(1) == y))
+        loss, accuracy = np.mean(weight * label_loss(logits, labels)), np.mean(drawn * is_correct(logits, labels))
         return linear_weights(matrix, bias, scales, features.bins), loss, accuracy
 
     weights, losses, accuracies = map(list, zip(*in_threads(solve, range(len(data.features))), strict=True))
@@ -89,7 +97,7 @@ def _train_networks(
 
     def learner(member: int) -> Learner:
         rng, features = generators[member], data.features[member]
-        weights = initial_weights(rng, recipe, features, sizes[member], shared, data.balance.loss_share)
+        weights = initial_weights(rng, recipe, features, sizes[member], shared, data.balance.prior_logits)
         return Learner(weights, _batches(data, member, shared, texts, scales[member], rng))
 
     run = train(
@@ -108,7 +116,7 @@ def _train_networks(
 
 def _token_scales(data: TrainingData, rows: np.ndarray) -> list[np.ndarray | None]:
     wanted = data.recipe.features.offsets_dilution
-    return [keyword_scales(tokens, data.rows.y, rows) if wanted else None for tokens in data.encoded.tokens]
+    return [keyword_scales(tokens, data.labels, rows) if wanted else None for tokens in data.encoded.tokens]
 
 
 def _batches(
@@ -121,7 +129,7 @@ def _batches(
 ) -> Callable[[], Batches]:
     recipe, features, embeddings = data.recipe, data.features[member], data.encoded.embeddings
     rows = np.flatnonzero(data.split.train[member])
-    y = data.rows.y[rows]
+    y, labels = data.rows.y[rows], data.labels[rows]
     numeric, flags = padded(features.values, shared.numeric), padded(features.flags, shared.flags)
     frequency = data.rows.weight[rows]
     frequency *= data.balance.oversampling.astype(np.float32)[y]
@@ -129,7 +137,7 @@ def _batches(
     if every_row := recipe.steps_per_epoch == "all":
         frequency /= frequency.mean()
         weight *= frequency
-    batch_size, steps = _epoch_shape(recipe, int(data.split.train[0].sum()), bool(texts))
+    batch_size, steps = epoch_shape(recipe, int(data.split.train[0].sum()), bool(texts))
 
     def gather(picked: np.ndarray) -> Inputs:
         among_all = rows[picked] if texts else picked
@@ -140,12 +148,12 @@ def _batches(
     def epoch() -> Batches:
         order = np.arange(len(rows), dtype=np.int32) if every_row else draw(rng, frequency, steps * batch_size)
         rng.shuffle(order)
-        return stack_batches(rng, order, batch_size, gather, y, weight)
+        return stack_batches(rng, order, batch_size, gather, labels, weight)
 
     return epoch
 
 
-def _epoch_shape(recipe: Recipe, rows: int, has_text: bool) -> tuple[int, int]:
+def epoch_shape(recipe: Recipe, rows: int, has_text: bool) -> tuple[int, int]:
     """The batch size, and the steps in an epoch of drawn batches: about one pass, within bounds."""
     batch_size = recipe.batch_size
     if batch_size == "auto":
@@ -176,7 +184,7 @@ class _Validation:
         masks = data.split.tune[:, tuning[sample]]
         rows = [tuning[sample][mask] for mask in masks]
         self._inputs = list(map(self._chunks, data.features, rows))
-        self._y = y[np.concatenate(rows)]
+        self._y, self._labels = y[np.concatenate(rows)], data.labels[np.concatenate(rows)]
         self._weight = weight[np.concatenate(rows)] * np.concatenate([stands_for[mask] for mask in masks])
 
     def _chunks(self, features: FittedFeatures, rows: np.ndarray) -> list[Inputs]:
@@ -193,10 +201,16 @@ class _Validation:
         logits = np.concatenate(in_threads(lambda pair: score(NUMPY, *pair, recipe.activation), work))
         # Loss and accuracy are at the batches' class mix, so that they compare with the training figures.
         as_drawn = self._weight * balance.oversampling[y]
-        loss = focal_loss(logits, y, recipe.loss.gamma, balance.class_weight, recipe.loss.scale)
-        ranking = (logits - logits[:, ::-1]) if logits.shape[1] == 2 else log_softmax(np, logits.astype(float))
+        loss = recipe.loss.scale * balance.class_weight[y] * label_loss(logits, self._labels, recipe.loss.gamma)
         return {
             "val_loss": float(np.average(loss, weights=as_drawn)),
-            "val_accuracy": float(np.average(logits.argmax(1) == y, weights=as_drawn)),
-            "val_ap": rare_ap(y, ranking, self._weight, self._data.rare),
+            "val_accuracy": float(np.average(is_correct(logits, self._labels), weights=as_drawn)),
+            "val_ap": self._average_precision(logits),
         }
+
+    def _average_precision(self, logits: np.ndarray) -> float | None:
+        if self._labels.ndim > 1:
+            pairs = zip(self._labels.T, logits.T, strict=True)
+            return mean(curve(truth, scores, self._weight).average_precision() for truth, scores in pairs)
+        ranking = (logits - logits[:, ::-1]) if logits.shape[1] == 2 else log_softmax(np, logits.astype(float))
+        return rare_ap(self._y, ranking, self._weight, self._data.rare)

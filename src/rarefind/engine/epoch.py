@@ -12,7 +12,7 @@ import numpy as np
 import optax
 
 from rarefind.arrays import Tensor
-from rarefind.engine.losses import class_logits
+from rarefind.engine.losses import is_correct
 from rarefind.engine.optimizers import apply_gradient
 from rarefind.errors import RarefindError
 
@@ -23,7 +23,7 @@ class Batches(NamedTuple):
     """An epoch's batches, stacked: every array starts (steps, rows). The file's size never shapes the program."""
 
     x: Tree
-    y: Tensor
+    y: Tensor  # class numbers, or a flag per tag
     weight: Tensor  # multiplies the row's loss; 0 for padding
     seed: Tensor  # (steps,) uint32, for dropout
 
@@ -64,7 +64,7 @@ def _step(program: Program, rate: jax.Array, state: State, batch: Batches) -> tu
     def objective(weights: Tree) -> tuple[jax.Array, jax.Array]:
         logits = program.logits(weights, batch.x, batch.seed)
         loss = program.loss(logits, batch.y) @ batch.weight
-        correct = ((class_logits(logits).argmax(-1) == batch.y) & unpadded).sum()
+        correct = (is_correct(logits, batch.y) & unpadded).sum()
         penalty = program.penalty(weights) if program.penalty else 0
         return loss / unpadded.sum() + penalty, jnp.stack([loss, correct, unpadded.sum()])
 

@@ -16,7 +16,7 @@ from rarefind.engine.batches import stack_batches
 from rarefind.engine.eager import with_real_values
 from rarefind.engine.epoch import Batches, Program, Tree
 from rarefind.engine.loop import Learner, Record, train
-from rarefind.engine.losses import Loss, PerClass, class_logits, cross_entropy, loss_function, weighted
+from rarefind.engine.losses import Loss, PerClass, class_logits, cross_entropy, is_correct, loss_function, weighted
 from rarefind.engine.models import Apply, forward
 from rarefind.engine.optimizers import update_rule
 from rarefind.errors import RarefindError
@@ -133,7 +133,7 @@ def evaluate(
     logits = _checked(predict_logits(model, x, apply=apply, eager=eager), len(y), int(y.max()))
     # A loss of the user's may need JAX's arrays.
     losses = np.asarray(_per_row(loss_function(loss), None, jax.device_put(logits), jax.device_put(y)), np.float64)
-    return {"loss": float(losses.mean()), "accuracy": float((class_logits(logits).argmax(-1) == y).mean())}
+    return {"loss": float(losses.mean()), "accuracy": float(is_correct(logits, y).mean())}
 
 
 def labelled(x: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:

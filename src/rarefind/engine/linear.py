@@ -22,7 +22,15 @@ TOKEN_SCALE = 0.5
 def fit_logistic(
     design: Any, y: np.ndarray, weight: np.ndarray, classes: int, penalty: float = PENALTY
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The matrix and bias of least `weight @ cross_entropy + penalty / 2 * |matrix|^2`. `design` may be sparse."""
+    """The matrix and bias of least `weight @ cross_entropy + penalty / 2 * |matrix|^2`. `design` may be sparse.
+
+    `y` holds class numbers, or is a (rows, tags) array of flags.
+    """
+    if y.ndim > 1:
+        matrices, biases = zip(
+            *(fit_logistic(design, flags.astype(int), weight, 2, penalty) for flags in y.T), strict=True
+        )
+        return np.array(matrices)[..., 1].T, np.array(biases)[:, 1]
     fixed = int(classes == 2)  # With two classes, class 0's logit stays 0.
     is_true, transposed = y[:, None] == np.arange(classes), design.T
 

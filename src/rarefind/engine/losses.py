@@ -51,6 +51,18 @@ def focal_loss(
     return scale * (loss if alpha is None else weighted(loss, labels, alpha, classes))
 
 
+def label_loss(logits: Tensor, labels: Tensor, gamma: float = 0) -> Tensor:
+    """Focal loss for class numbers. For a (rows, tags) array of flags, its sum over the tags, each as two classes."""
+    if labels.ndim == 1:
+        return focal_loss(logits, labels, gamma)
+    return focal_loss(logits.ravel(), labels.ravel(), gamma).reshape(labels.shape).sum(-1)
+
+
+def is_correct(logits: Tensor, labels: Tensor) -> Tensor:
+    """For each row, at the arg-max. With tags, whether every one is right."""
+    return class_logits(logits).argmax(-1) == labels if labels.ndim == 1 else ((logits > 0) == labels).all(-1)
+
+
 def weighted(loss: Tensor, labels: Tensor, weights: PerClass, classes: int) -> Tensor:
     """Each row's loss times its class's weight."""
     xp, listed = loss.__array_namespace__(), weights

@@ -11,7 +11,7 @@ import optax
 from rarefind.arrays import Tensor
 from rarefind.engine.epoch import Program
 from rarefind.engine.layers import dropout
-from rarefind.engine.losses import focal_loss
+from rarefind.engine.losses import label_loss
 from rarefind.engine.optimizers import update_rule
 from rarefind.engine.weights import fold_gates
 from rarefind.network import Inputs, Weights, forward
@@ -51,7 +51,7 @@ def _program(
         return loss.gate_penalty * sum(jnp.abs(w).sum() for name, w in weights.items() if name.startswith("gate."))
 
     sparse = tuple(f"text.0.tokens{column}" for column in range(texts if optimizer.token_rate else 0))
-    row_loss = partial(focal_loss, gamma=loss.gamma)
+    row_loss = partial(label_loss, gamma=loss.gamma)
     return Program(logits, row_loss, _partitioned(optimizer, texts), gate_l1, optimizer.averaging, sparse)
 
 

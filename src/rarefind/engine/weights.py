@@ -35,7 +35,7 @@ class Sizes:
 def initial_weights(
     rng: np.random.Generator, recipe: Recipe, features: FittedFeatures, sizes: Sizes, shared: Sizes, prior: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """`shared` is the padded sizes, and `prior` the class mix of the batches."""
+    """`shared` is the padded sizes, and `prior` the output's bias at the class mix."""
     classes, weights = len(prior), {}
     bins = len(features.bins["ramps.start"]) if features.bins else 1
 
@@ -70,7 +70,7 @@ def initial_weights(
     if recipe.prior_bias:
         # Starting at the class mix spares the first steps.
         last = max((name for name in weights if name.endswith(".bias")), key=lambda name: int(name.split(".")[1]))
-        weights[last] = np.log(prior + 1e-6).astype(np.float32)
+        weights[last] = prior.astype(np.float32)
     return weights
 
 

@@ -50,7 +50,8 @@ def to_onnx(model: Model) -> onnx.ModelProto:
 
     at_once = TEXTS_AT_ONCE if model.scorer.encoding.texts else ROWS_AT_ONCE
     probabilities = _in_slices(score, inputs, at_once, len(model.decision.shares))
-    prediction = ndx.take(ndx.asarray(_labels(model)), model.decision.rule(probabilities, ndx))
+    chosen = model.decision.rule(probabilities, ndx)
+    prediction = chosen if model.scorer.tagged else ndx.take(ndx.asarray(_labels(model)), chosen)
     graph = spox.build(
         {name: values.unwrap_spox() for name, values in zip(input_names(model), inputs, strict=True)},
         dict(zip(OUTPUTS, (probabilities.unwrap_spox(), prediction.unwrap_spox()), strict=True)),

@@ -5,6 +5,7 @@ memorised. Training scales such tokens up, and then folds the scales into their 
 """
 
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -18,32 +19,34 @@ SHORT_TEXT_TOKENS = 1_000
 MOST_BOOST = 10
 
 
-def keyword_scales(tokens: Tokens, y: np.ndarray, rows: np.ndarray) -> np.ndarray | None:
-    """A factor for each token, from the labels of the rows marked. None if all would be 1."""
+def keyword_scales(tokens: Tokens, labels: np.ndarray, rows: np.ndarray) -> np.ndarray | None:
+    """A factor for each token, from the classes or tags of the rows marked. None if all would be 1."""
     length = len(tokens.ids) / tokens.count / SHORT_TEXT_TOKENS
     if length <= 1:
         return None
-    classes = (y == np.unique(y[rows])[:, None]) & rows  # (classes, rows)
-    sizes, members = classes.sum(1, keepdims=True), csr_array(classes, dtype=np.float32)
+    classes = (labels == np.unique(labels)[:, None] if labels.ndim == 1 else labels.T) & rows  # (classes, rows)
+    sizes = classes.sum(1, keepdims=True)
 
-    def by_class(values: np.ndarray) -> np.ndarray:
-        return (members @ replace(tokens, weights=values).to_csr()).toarray()
+    def summed(values: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """(masks, vocabulary), over the rows of each mask."""
+        return (csr_array(masks, dtype=np.float32) @ replace(tokens, weights=values).to_csr()).toarray()
 
-    statistic = _g_test(by_class(np.ones_like(tokens.weights)), sizes).max(0)
+    counts = summed(np.ones_like(tokens.weights), np.vstack([classes, rows]))
+    total = counts[-1].astype(float)
+    statistic = reduce(np.maximum, (_g_test(counts[k], total, size, rows.sum()) for k, size in enumerate(sizes)))
     excess = np.maximum(statistic / (2 * np.log(tokens.size * len(sizes))) - 1, 0)  # Past Bonferroni's bound, roughly.
     if not excess.any():
         return None
     # Together the keywords gain about as much squared norm as half a text has, in the class that has most of them.
-    norm = (by_class(tokens.weights**2) @ excess / sizes[:, 0]).max()
+    norm = (summed(tokens.weights**2, classes) @ excess / np.maximum(sizes[:, 0], 1)).max()
     return np.sqrt(1 + np.minimum(excess * (1 - 1 / length) / norm, MOST_BOOST * length)).astype(np.float32)
 
 
-def _g_test(counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """For each class and token: whether the share of texts with the token differs between the class and the rest."""
+def _g_test(counts: np.ndarray, total: np.ndarray, size: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """For each token: whether the share of texts that have it differs between a class and the rest."""
 
     def log_likelihood(hits: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return xlogy(hits, hits) + xlogy(rows - hits, rows - hits) - xlogy(rows, rows)
 
-    total, rows = counts.sum(0, np.float64), sizes.sum()
-    apart = log_likelihood(counts.astype(float), sizes) + log_likelihood(total - counts, rows - sizes)
+    apart = log_likelihood(counts.astype(float), size) + log_likelihood(total - counts, rows - size)
     return 2 * (apart - log_likelihood(total, rows))

@@ -35,6 +35,11 @@ class FoldTargets:
     weight: np.ndarray
     count: np.ndarray
     inner_fold: np.ndarray  # a row's target encoding leaves out its whole fold, and so its duplicates and group
+    tags: np.ndarray | None = None  # (rows, tags); `y` is then only a stratum
+
+    def take(self, rows: np.ndarray) -> "FoldTargets":
+        tags = None if self.tags is None else self.tags[rows]
+        return FoldTargets(self.y[rows], self.weight[rows], self.count[rows], self.inner_fold[rows], tags)
 
 
 @dataclass(frozen=True)
@@ -93,8 +98,9 @@ def fit_numeric_features(
     if settings.numbers == "standard" and not (settings.relations or settings.crosses or settings.target_encoding):
         return _standardised(encoded, rows)
 
-    encoded, fold_targets = encoded.table(rows), FoldTargets(*(values[rows] for values in vars(fold_targets).values()))
-    y, targets = fold_targets.y, class_targets(fold_targets.y)
+    encoded, fold_targets = encoded.table(rows), fold_targets.take(rows)
+    y = fold_targets.y
+    targets = class_targets(y if fold_targets.tags is None else fold_targets.tags)
     settings = _for_classes(settings, len(np.bincount(y)))
     # Selection looks at a sample rich in the rare classes, in which the average row of each class weighs 1.
     sample, stands_for = priority_sample(rng, balanced(y, fold_targets.weight), SAMPLE_ROWS)

@@ -55,12 +55,15 @@ def split_rows(backend: Backend, typed: Batch, passages: Mapping[str, Passages])
     return split, rows
 
 
-def pooled(backend: Backend, probabilities: Tensor, rows: Tensor, count: Tensor, common: int) -> Tensor:
-    """Each row's probabilities, from the mean of its passages' odds against the common class.
+def pooled(backend: Backend, probabilities: Tensor, rows: Tensor, count: Tensor, common: int | None) -> Tensor:
+    """Each row's probabilities, from the mean of its passages' odds against the common class, which tags lack.
 
     That is Bayes' rule if any one passage may hold the evidence. Unlike a maximum, it does not rise with length alone.
     """
     xp = backend.xp
+    if common is None:
+        totals = backend.sum_by_row(probabilities / (1 - probabilities + 1e-16), rows, count)
+        return totals / (totals + backend.sum_by_row(xp.ones_like(probabilities), rows, count))
     odds = probabilities / (probabilities[:, common : common + 1] + 1e-200)
     totals = backend.sum_by_row(odds, rows, count)
     return totals / xp.sum(totals, axis=1, keepdims=True)

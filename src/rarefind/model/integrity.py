@@ -85,14 +85,17 @@ def _check_decisions(model: Model) -> None:
     scorer, decision = model.scorer, model.decision
     classes, rule, held = len(decision.labels.values), decision.rule, decision.held_out
     _require(2 <= len(set(decision.labels.values)) == len(decision.shares) == classes <= MAX_CLASSES, "the classes")
-    _require(decision.rare and set(decision.rare) < set(range(classes)), "the rare classes")
-    _require(len(rule.thresholds) == len(rule.weights) == classes, "the rule")
+    _require(decision.rare and set(decision.rare) <= set(range(classes)), "the rare classes")
+    _require(rule.tags or len(set(decision.rare)) < classes, "the rare classes")
+    _require(len(rule.thresholds) == len(rule.weights) == classes and rule.tags == scorer.tagged, "the rule")
     _require(rule.positive is None or classes == 2 and rule.positive in (0, 1), "the rule")
+    for part in filter(None, (scorer.calibration, scorer.blend)):
+        slopes = part.bias if part.tag_slopes is None else part.tag_slopes
+        _require(part.bias.shape == slopes.shape == (classes,), "the calibration")
+    _require(_are_indices(held.y, classes), "the held-out scores")
+    _require(held.probabilities.shape == (len(held.y), classes), "the held-out scores")
     _require(
-        all(part.bias.shape == (classes,) for part in (scorer.calibration, scorer.blend) if part), "the calibration"
-    )
-    _require(
-        _are_indices(held.y, classes) and held.probabilities.shape == (len(held.y), classes), "the held-out scores"
+        not rule.tags or held.tags is not None and held.tags.shape == held.probabilities.shape, "the held-out tags"
     )
     _require(held.weight.shape == held.count.shape == held.y.shape, "the held-out scores")
     _require(all(len(means) == len(decision.costs.edges) + 1 for means in decision.costs.means.values()), "the costs")

@@ -71,6 +71,10 @@ class Scorer:
     def inputs(self) -> list[Column]:
         return [column for column in self.columns if column.kind != "ignored"]
 
+    @property
+    def tagged(self) -> bool:
+        return self.calibration.tag_slopes is not None
+
     def predict_proba(self, typed: Batch) -> np.ndarray:
         """A (rows, classes) array, for any number of typed rows."""
         rows = typed.height
@@ -88,7 +92,9 @@ class Scorer:
     def probabilities(self, backend: Backend, typed: Batch) -> Tensor:
         passages, rows = split_rows(backend, typed, self.encoding.passages)
         probabilities = self._cascade(backend, passages)
-        return probabilities if rows is None else pooled(backend, probabilities, rows, rows[-1] + 1, self.common)
+        if rows is None:
+            return probabilities
+        return pooled(backend, probabilities, rows, rows[-1] + 1, None if self.tagged else self.common)
 
     def _cascade(self, backend: Backend, typed: Batch) -> Tensor:
         """The first member settles the rows that are plainly common, and the rest go to all members."""
@@ -96,6 +102,8 @@ class Scorer:
         first = self.member_probabilities(backend, self.members[0], encoded)
         if self.blend is None:
             return first
+        if self.tagged:
+            return self._blended(backend, encoded, first, xp.ones_like(first))
         # The hand-over is gradual, so that a rounding difference never makes a score jump.
         escalation = (1 - first[:, self.common : self.common + 1]) / self.cascade - 1
         if backend is NUMPY and not (escalated := escalation[:, 0] > 0).all():
@@ -112,4 +120,4 @@ class Scorer:
         assert self.blend is not None
         xp = backend.xp
         total = sum((self.member_probabilities(backend, member, encoded) for member in self.members[1:]), first)
-        return first + xp.minimum(escalation, 1.0) * (self.blend(xp, xp.log(total + 1e-300)) - first)
+        return first + xp.minimum(escalation, 1.0) * (self.blend.of_mean(xp, total, len(self.members)) - first)

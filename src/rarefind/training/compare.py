@@ -139,7 +139,7 @@ def _caveats(recipes: list[Recipe], jobs: list[Job], largest_class: int) -> Iter
 def run_recipe(work: tuple[str, Dataset, Job]) -> Outcome:
     """Its argument and its result can be pickled, so it can run on another machine."""
     from rarefind.engine.clock import timed
-    from rarefind.engine.ensemble import _epoch_shape
+    from rarefind.engine.ensemble import epoch_shape
 
     name, data, job = work
     try:
@@ -148,7 +148,7 @@ def run_recipe(work: tuple[str, Dataset, Job]) -> Outcome:
     except RarefindError as error:
         raise RarefindError(f"In {name}: {error}") from None
     rows = int(fitted.validation.split.train[0].sum())
-    batch_size, steps = _epoch_shape(job.recipe, rows, any(column.kind == "text" for column in data.columns))
+    batch_size, steps = epoch_shape(job.recipe, rows, any(column.kind == "text" for column in data.columns))
     return Outcome(
         positions=data.rows.position[fitted.judged],
         scored=fitted.scored,

@@ -54,6 +54,7 @@ def fit(data: Dataset, validation: Validation, job: Job) -> Fitted:
         rows.weight,
         rows.count,
         inner_folds(data, rng) if encoding.categories else np.zeros(len(rows), np.int64),
+        rows.tags,
     )
 
     def learn(member: tuple[np.ndarray, np.random.Generator]) -> FittedFeatures:
