@@ -19,6 +19,8 @@ from rarefind.sampling.rows import compact
 from rarefind.task import Task
 
 ROW, LABEL = "row", "label"
+# A search writes these beside each label: when the row was picked, and for an audit, its chance of being drawn.
+ROUND, CHANCE = "search_round", "audit_chance"
 # Working columns, under names that no user's column has.
 KEY, POSITION, FOLDED = " key", " position", " label"
 
@@ -32,7 +34,7 @@ def with_labels(table: Table, task: Task, labels: Table | None, is_history: bool
     key, listed, is_bare = _read_labels(table, task, labels)
     if is_history and key is None:  # Row numbers count the rows of DATA.
         return with_labels(table, task, None)
-    matches = _match(table, key, listed)
+    matches = match_rows(table, key, listed)
     if is_bare:
         rare = 1 if task.positive is None else task.positive
         common = 0 if str(rare) == "1" else f"not {rare}"
@@ -53,14 +55,14 @@ def check_matched(table: Table) -> None:
 
 def _read_labels(table: Table, task: Task, labels: Table) -> tuple[str | None, pl.DataFrame, bool]:
     """The table's key column (None for row numbers), each listed key with its cells, and whether it is a bare list."""
-    key, source = _key_columns(table, task, labels)
-    label = next((labels.find(name) for name in (task.target, LABEL) if labels.has(name)), None)
-    sources = {KEY: source, task.target: label}
-    if task.label_time and labels.has(task.label_time):
-        sources[task.label_time] = labels.find(task.label_time)
     if not (batches := list(labels.batches())):
         raise RarefindError(f"{labels.name} has no rows.")
     raw = pl.concat(batches, how="vertical_relaxed")
+    key, source = key_columns(table, id_columns(table, task), task, labels, raw)
+    label = label_column(task, labels)
+    sources = {KEY: source, task.target: label}
+    if task.label_time and labels.has(task.label_time):
+        sources[task.label_time] = labels.find(task.label_time)
     if label is None and (
         spare := [name for name in raw.columns if name not in sources.values() and not table.has(name)]
     ):
@@ -72,7 +74,7 @@ def _read_labels(table: Table, task: Task, labels: Table) -> tuple[str | None, p
                     "it. If every listed row is rare, remove it."
                 )
     listed = pl.DataFrame({name: raw[column] for name, column in sources.items() if column})
-    listed = listed.with_columns(categories(listed[KEY]))
+    listed = listed.with_columns(keys_of(listed[KEY]))
     if key and source != key and not table.has(source) and re.search(r"\d", source) and listed.width == 1:  # No header.
         listed = pl.concat([pl.DataFrame({KEY: [category_of(source)]}), listed])
     listed = listed.filter(listed[KEY] != "")
@@ -87,23 +89,38 @@ def _read_labels(table: Table, task: Task, labels: Table) -> tuple[str | None, p
     return key, listed.unique(KEY, keep="first", maintain_order=True), label is None
 
 
-def _key_columns(table: Table, task: Task, labels: Table) -> tuple[str | None, str]:
-    """The column to join by, in the table and among the labels. An id outlives a new order of the rows."""
-    shared = [name for name in table.columns if labels.has(name) and fold(name) not in (fold(task.target), LABEL)]
+def keys_of(cells: pl.Series) -> pl.Series:
+    """Without the apostrophe that a written CSV puts before an id such as @ann."""
+    return categories(cells).str.replace(r"^'([=+\-@])", "$1")
+
+
+def label_column(task: Task, labels: Table) -> str | None:
+    return next((labels.find(name) for name in (task.target, LABEL) if labels.has(name)), None)
+
+
+def id_columns(table: Table, task: Task) -> list[str]:
     if task.id:
-        ids = [table.find(task.id)]
-    else:
-        head = next(table.batches(), pl.DataFrame()).head(20_000)
-        ids = [
-            column.name for column in infer_columns(head, np.zeros(head.height, int), alone=False) if column.identifier
-        ]
-    if named := [name for name in ids if name in shared]:
+        return [table.find(task.id)]
+    head = next(table.batches(), pl.DataFrame()).head(20_000)
+    return [column.name for column in infer_columns(head, np.zeros(head.height, int), alone=False) if column.identifier]
+
+
+def key_columns(table: Table, ids: list[str], task: Task, labels: Table, raw: pl.DataFrame) -> tuple[str | None, str]:
+    """The column to join by, in the table (None for row numbers) and among the labels, whose cells are `raw`.
+
+    An id outlives a new order of the rows, so it comes first, unless more lines have a row number.
+    """
+
+    def filled(name: str) -> int:
+        return int((categories(raw[labels.find(name)]) != "").sum()) if labels.has(name) else 0
+
+    shared = [name for name in table.columns if labels.has(name) and fold(name) not in (fold(task.target), LABEL)]
+    if named := [name for name in ids if name in shared and filled(name) >= filled(ROW)]:
         return named[0], labels.find(named[0])
     if labels.has(ROW):
         return None, labels.find(ROW)
-    others = [
-        name for name in labels.columns if fold(name) not in map(fold, (task.target, LABEL, task.label_time or ""))
-    ]
+    roles = [fold(name) for name in (task.target, LABEL, task.label_time or "", ROUND, CHANCE)]
+    others = [name for name in labels.columns if fold(name) not in roles]
     if len(shared) == 1 and not task.id:
         return shared[0], labels.find(shared[0])
     if len(ids) == len(others) == 1:
@@ -114,7 +131,7 @@ def _key_columns(table: Table, task: Task, labels: Table) -> tuple[str | None, s
     )
 
 
-def _match(table: Table, key: str | None, listed: pl.DataFrame) -> pl.DataFrame:
+def match_rows(table: Table, key: str | None, listed: pl.DataFrame) -> pl.DataFrame:
     """The listed cells beside the position of each row that they belong to, in order."""
     found = list(scan(table, partial(_listed_rows, key, listed[KEY])))
     if key is None:
@@ -132,7 +149,7 @@ def _listed_rows(key: str | None, keys: pl.Series, piece: Table) -> Iterator[tup
     for batch in piece.batches([key] if key else []):
         if key:
             rows = (
-                categories(batch[key])
+                keys_of(batch[key])
                 .to_frame(KEY)
                 .with_columns(pl.Series(POSITION, np.arange(start, start + batch.height)))
             )
