@@ -213,3 +213,31 @@ def test_a_model_with_no_history_keeps_its_decisions_too(payments, payments_mode
     decisions = kept(tmp_path / "plain.db")
     assert decisions["decision.p_fraud"].to_list() == pytest.approx(first)
     assert [label or None for label in decisions["label"]] == [None, None, "fraud"]
+
+
+def test_tags_are_served_explained_shown_and_kept(browser, tmp_path):
+    rng, cues = np.random.default_rng(0), {"billing": "invoice", "delivery": "parcel", "login": "password"}
+    tags = [[tag for tag in cues if rng.random() < 0.3] for _ in range(1500)]
+    usual = ["please", "help", "today", "my", "again", "thanks", "hello", "team", "still", "wrong"]
+    texts = [" ".join(rng.permutation([*rng.choice(usual, 6), *map(cues.get, row)])) for row in tags]
+    model = rarefind.Classifier(folds=2).fit(pl.DataFrame({"text": texts}), tags)
+    assert {tag: words[0] for tag, words in model.summary_["words"]["text"].items()} == cues
+    model.save(tmp_path / "tags.rarefind")
+    rows = [{"id": 1, "text": "hello my parcel invoice wrong again today team"}, {"id": 2, "text": "hello team thanks"}]
+    with serving(tmp_path / "tags.rarefind", "--store", tmp_path / "tags.db") as server:
+        both, neither = ask(server, "/predict", {"rows": rows, "reasons": 1})[1]["rows"]
+        assert (both["prediction"], neither["prediction"]) == (["billing", "delivery"], [])
+        assert both["reasons"][0]["value"] == cues[max(cues, key=both["probabilities"].get)]
+        assert '{prediction="delivery"} 1' in ask(server, "/metrics")[1]
+        labels = [{"id": 1, "label": ["billing", "login"]}, {"id": 2, "label": []}]
+        assert ask(server, "/labels", {"rows": labels})[0] == 200
+        assert ask(server, "/labels", {"rows": [{"id": 1, "label": ["billing", "other"]}]})[0] == 422
+        browser.get(server.url)
+        shown(browser, "fields").find_element("name", "text").send_keys(rows[0]["text"])
+        shown(browser, "score").click()
+        assert shown(browser, "prediction").text == "billing, delivery"
+    decisions = kept(tmp_path / "tags.db")
+    assert decisions.select("label", "decision.prediction").rows() == [
+        ("billing|login", "billing|delivery"),
+        ("|", "|"),
+    ]
