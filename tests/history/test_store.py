@@ -17,6 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rarefind.columns.batch import Batch
+from rarefind.columns.parsing import parse_row
 from rarefind.errors import RarefindError
 from rarefind.history import live
 from rarefind.history import store as store_module
@@ -62,6 +63,22 @@ def test_a_late_row_sees_what_came_before_it_and_later_rows_see_it(path, monkeyp
         values = replayed(store, plan, log)
     for count in (20, 55, 90):
         np.testing.assert_array_equal(values[count - 1], history_of(plan, log[:count]).row(-1))
+
+
+@pytest.mark.parametrize("busy_rows", [0, 25, 1000])
+def test_rows_recorded_together_get_the_files_values(path, monkeypatch, busy_rows):
+    monkeypatch.setattr(live, "BUSY_ROWS", busy_rows)
+    monkeypatch.setattr(live, "MOST_POINTS_TO_COPY", 20)
+    plan, log, values = full_plan(delay=9.0), random_log(300, 150, people=8), []
+    with Store(path, plan) as store:
+        store.seed(table_of(log[:200]))
+        for lot in log[200:].iter_slices(10):
+            rows = [*lot.reverse().to_dicts(), lot.row(0, named=True)]  # out of order, and with a retry
+            found = store.record_all([str(row["id"]) for row in rows], [parse_row(row, plan.sources) for row in rows])
+            values += [np.concatenate(list(each.values())) for each in found[-2::-1]]
+            for row in rows:
+                label(store, row)
+    np.testing.assert_array_equal(values, history_of(plan, log)[200:])
 
 
 def test_a_retry_counts_once_and_gives_the_same_values(path):

@@ -5,16 +5,19 @@ import math
 import os
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from threading import RLock
 from typing import Any, Self
 
+import numpy as np
+
 from rarefind.columns.batch import Batch
 from rarefind.durations import DAY
 from rarefind.errors import RarefindError
 from rarefind.history.database import claim, explained, prepare, read_meta, write_meta
+from rarefind.history.events import CODE, LABEL_TIME
 from rarefind.history.live import LiveHistory, roles_of
 from rarefind.history.plan import HistoryPlan
 from rarefind.io.table import Table
@@ -84,12 +87,22 @@ class Store:
 
     def record(self, id: str, row: Batch) -> Batch:
         """The history columns of a row of the plan's sources, which later rows then see. A retry gives the same."""
-        if self._history is None:
-            return Batch()
+        return self.record_all([id], [row])[0]
+
+    def record_all(self, ids: Sequence[str], rows: Sequence[Batch]) -> list[Batch]:
+        """As `record` in order of time, at much less cost per row. If one is refused, all are."""
+        if self._history is None or self._plan is None or not rows:
+            return [Batch() for _ in rows]
+        cells = {column.name: [row[column.name][0] for row in rows] for column in self._plan.sources}
+        events = Batch({name: each if name in self._plan.keys else np.array(each) for name, each in cells.items()})
         with self.transaction():
-            self._writes += 1
-            label = self._db.execute("SELECT label, known_at FROM labels WHERE id = ?", (id,)).fetchone()
-            return self._history.record(id, row, *self._coded(*label or ("", None)))
+            self._writes += len(rows)
+            found = (
+                self._db.execute("SELECT label, known_at FROM labels WHERE id = ?", (id,)).fetchone() for id in ids
+            )
+            events[CODE], events[LABEL_TIME] = np.array([self._coded(*label or ("", None)) for label in found]).T
+            values = self._history.record(ids, events).astype(float)
+        return [Batch(zip(self._plan.names, row[:, None], strict=True)) for row in values]
 
     def label(self, id: str, label: str, known_at: float | None = None) -> bool:
         """Whether a row has this id. If none has, the label waits for it. An empty label takes the last one back."""

@@ -4,14 +4,15 @@ A point is a complex number, key + time * 1j, since NumPy orders those by the re
 Totals are integers, so a difference is exact whatever came before it, in this key or any other.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 FEW_POINTS = 500
 
 
-def points_of(keys: np.ndarray | float, times: np.ndarray) -> np.ndarray:
+def points_of(keys: ArrayLike, times: np.ndarray) -> np.ndarray:
     points = np.empty(len(times), complex)
     points.real, points.imag = keys, times
     return points
@@ -117,4 +118,19 @@ class GrowingTimeline(Timeline):
 
     def _show(self, size: int) -> None:
         self.points = self._points[:size]
-        self.totals = dict(zip(self.totals, self._totals[:, : size + 1], strict=True))
+        self.matrix = self._totals[:, : size + 1]
+        self.totals = dict(zip(self.totals, self.matrix, strict=True))
+
+
+class MergedTimeline(Timeline):
+    """A copy of several keys' timelines as one, in which the keys are numbered from 0."""
+
+    def __init__(self, lines: Sequence[GrowingTimeline]) -> None:
+        sizes = np.array([len(line.points) for line in lines])
+        self.points = np.concatenate([line.points for line in lines]) + np.arange(len(lines)).repeat(sizes)
+        # Each key's totals are shifted, to go on from where those before it end.
+        firsts, lasts = (np.array([line.matrix[:, end] for line in lines]).T for end in (0, -1))
+        shifts = (lasts - firsts).cumsum(axis=1) - lasts
+        totals = np.zeros((len(shifts), len(self.points) + 1), np.int64)
+        totals[:, 1:] = np.concatenate([line.matrix[:, 1:] for line in lines], axis=1) + shifts.repeat(sizes, axis=1)
+        self.totals = dict(zip(lines[0].totals, totals, strict=True))
