@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from rarefind.errors import RarefindError
+from rarefind.goal import Goal
 from rarefind.metrics.scores import Scored
 from rarefind.model.scorer import Scorer
 from rarefind.progress import listening, progress
@@ -13,8 +14,8 @@ from rarefind.task import Task
 from rarefind.training.dataset import Dataset
 from rarefind.training.job import Job
 
-ROUNDS = 3
-HIDDEN = 0.2  # of the classes, in each round
+ROUNDS = 5  # Each class is hidden in one of them.
+MEMBERS = 3  # A lone network is surer of strange rows than the ensemble will be.
 STORED_CELLS = 120_000
 
 
@@ -30,19 +31,18 @@ def unknown_rows(data: Dataset, job: Job, known: Scored, fit_one: Callable[[Data
     """Weighted so that they are the task's share of all rows, beside the `known` ones."""
     assert job.task.unknown
     classes, rng = len(data.labels.values), np.random.default_rng([job.seed, 3])
-    size = max(1, round(HIDDEN * classes))
-    hidden = rng.permutation(classes)[: ROUNDS * size].reshape(ROUNDS, size)
-    single = replace(
+    hidden = np.array_split(rng.permutation(classes), min(ROUNDS, classes))
+    smaller = replace(
         job,
-        task=replace(job.task, unknown=None),
-        recipe=job.recipe.with_settings({"split.folds": 1, "split.repeats": 1}),
+        task=Task(job.task.target, goal=Goal("argmax")),
+        recipe=job.recipe.with_settings({"split.folds": min(MEMBERS, job.recipe.split.folds), "split.repeats": 1}),
     )
     scores = []
     for number, among in enumerate(hidden):
-        progress("Hiding classes", number, ROUNDS)
+        progress("Hiding classes", number, len(hidden))
         is_hidden = np.isin(data.rows.y, among)
         with listening(None):
-            scorer = fit_one(data.take(np.flatnonzero(~is_hidden)), single)
+            scorer = fit_one(data.take(np.flatnonzero(~is_hidden)), smaller)
         rows = rng.permutation(np.flatnonzero(is_hidden))[: max(200, STORED_CELLS // classes // ROUNDS)]
         scores.append(scorer.predict_proba(data.typed.take(rows)))
     probabilities = np.concatenate(scores, dtype=np.float32)
