@@ -21,6 +21,7 @@ PAGES = [
             "splits",
             "evaluate",
             "decisions",
+            "classes",
             "drift",
             "python",
             "export",

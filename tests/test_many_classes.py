@@ -10,7 +10,7 @@ from findings import codes
 from rarefind import Classifier, RarefindError
 from rarefind.goal import Goal
 
-TOPICS = [f"{first}{second}" for first in ("bal", "cor", "dun", "fel") for second in ("ami", "ovo", "uxi", "eth")]
+TOPICS = ["".join(letters) for letters in np.random.default_rng(0).choice(list("abcdefghijklmnop"), (16, 4))]
 
 
 def blobs(rows, seed):
@@ -24,7 +24,7 @@ def blobs(rows, seed):
 def tickets(rows, topics, seed):
     rng = np.random.default_rng(seed)
     topic = rng.choice(topics, rows)
-    noise = [*TOPICS[:12], *["please", "help", "with", "my", "card", "today"] * 20]
+    noise = [*TOPICS, *["please", "help", "with", "my", "card", "today"] * 20]
     texts = [" ".join([*rng.choice(noise, 5), f"{name}{name}s"][: 5 + (rng.random() < 0.9)]) for name in topic]
     return pl.DataFrame({"text": texts, "y": topic})
 

@@ -152,7 +152,14 @@ class Model:
         types = {name: kind for name, kind in task.types.items() if name in inputs}
         keep = tuple(name for name in task.keep if name in inputs)
         ruled_out = task.use or task.drop or "ignored" in task.types.values()
-        return replace(task, use=inputs if ruled_out else (), drop=(), keep=keep, types=types)
+        return replace(
+            task,
+            use=inputs if ruled_out else (),
+            drop=(),
+            keep=keep,
+            types=types,
+            id=task.id if task.entities else None,
+        )
 
     def predict_proba(self, typed: Batch) -> np.ndarray:
         return self.scorer.predict_proba(typed)

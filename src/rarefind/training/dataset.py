@@ -9,6 +9,7 @@ import polars as pl
 
 from rarefind.arrays import balanced, priority_sample
 from rarefind.columns.batch import Batch
+from rarefind.columns.cells import unnamed
 from rarefind.columns.column import Column
 from rarefind.columns.labels import Labels
 from rarefind.columns.parsing import parse
@@ -44,6 +45,12 @@ class Dataset:
     @property
     def labels(self) -> Labels:
         return self.census.labels
+
+    @property
+    def row_id(self) -> str | None:
+        """An identifier that names each row, and not a customer with several."""
+        ids = (column.name for column in self.columns if column.identifier and column.name in self.rows.raw.columns)
+        return next((name for name in ids if unnamed(self.rows.raw[name]).n_unique() > 0.99 * len(self.rows)), None)
 
     @property
     def is_binary(self) -> bool:
