@@ -43,6 +43,14 @@ def test_few_rows_get_a_linear_model(rows, settings, linear):
     assert model.metrics_["roc_auc"] > 0.8
 
 
+@pytest.mark.parametrize("settings", [{"layers": []}, {"epochs": 4}])
+def test_tags_are_validated_by_their_mean_average_precision(settings):
+    x = np.random.default_rng(0).normal(size=(900, 3))
+    model = Classifier(folds=1, **settings).fit(x, (x > [0, 0.5, 1]).astype(int))
+    kept = model.history_[model.summary_["best_epoch"] - 1]
+    assert kept["val_ap"] == pytest.approx(model.metrics_["ap"], abs=1e-3) and kept["val_ap"] > 0.9
+
+
 def test_a_linear_model_has_no_focal_loss():
     with pytest.raises(RarefindError, match="no focal loss"):
         Classifier(layers=[], gamma=2).fit(*logistic_rows(100, rate=0.3)[:2])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -41,10 +41,10 @@ class TrainingData:
     balance: ClassBalance
     rare: list[int]
 
-    @property
+    @cached_property
     def labels(self) -> np.ndarray:
         """Class numbers, or a (rows, tags) array of flags."""
-        return self.rows.y if self.rows.tags is None else self.rows.tags
+        return self.rows.y if self.rows.tags is None else self.rows.tags > 0
 
 
 def train_members(data: TrainingData, rng: np.random.Generator, callback: Callable[[Record], None], device: str) -> Run:
