@@ -25,7 +25,7 @@ class Values:
     """The columns' values, filed by blocks of rows."""
 
     def __init__(self, names: list[str], rows: int) -> None:
-        self.names, self.rows, self._spill = names, rows, Spill()
+        self.names, self.rows, self._spill = names, rows, Spill(rows)
 
     def add(self, positions: np.ndarray, columns: dict[str, np.ndarray]) -> None:
         self._spill.scatter("block", Batch(columns | {POSITION: positions}), positions // BLOCK_ROWS)
@@ -51,7 +51,7 @@ def compute(plan: HistoryPlan, log: Log, positions: np.ndarray | None = None) ->
     values = Values(plan.names, log.data.rows if positions is None else len(positions))
     streams, partitions = list(plan.streams), partitions_for(log.rows)
     for first in range(0, len(streams), STREAMS_AT_ONCE):
-        spill = Spill()
+        spill = Spill(log.rows)
         joins = [_Join(plan, stream, spill, partitions) for stream in streams[first : first + STREAMS_AT_ONCE]]
         for rows in log.queries(positions):
             in_threads(methodcaller("ask", rows), joins)

@@ -98,7 +98,7 @@ class Log:
             return
         compared = {column.name: column for column in (*plan.sources, *([] if by_id else plan.cells))}.values()
         cells = [column for column in compared if all(table.has(column.name) for table in tables)]
-        spill, partitions = Spill(), partitions_for(self.rows)
+        spill, partitions = Spill(self.rows), partitions_for(self.rows)
         for number, table in enumerate(tables):
             unlabelled = np.concatenate([np.zeros(0, bool), *(events[CODE] < 0 for events in self._spill.read(number))])
             for rows in _identities(table, cells, plan.id if by_id else None):

@@ -16,15 +16,19 @@ from rarefind.columns.batch import Batch
 from rarefind.errors import RarefindError
 
 BYTES_IN_MEMORY = 150_000_000
+ROWS_IN_MEMORY = 3_000_000
 # A partition is worked on whole. A small one sorts within the processor's cache, but each costs a write per batch.
 PARTITION_ROWS = 200_000
 MOST_PARTITIONS = 128
 
 
 class Spill:
-    def __init__(self) -> None:
+    def __init__(self, rows: int = 0) -> None:
+        """`rows` is the size of the log, if known. Memory for many small batches is seldom handed back, so a large log
+        goes straight to the file.
+        """
         self._buckets: dict[Hashable, list[Batch | int]] = defaultdict(list)  # a batch, or its offset in the file
-        self._bytes, self._lock = 0, Lock()
+        self._room, self._lock = BYTES_IN_MEMORY if rows <= ROWS_IN_MEMORY else 0, Lock()
 
     @cached_property
     def _file(self) -> IO[bytes]:
@@ -34,8 +38,8 @@ class Spill:
 
     def add(self, bucket: Hashable, batch: Batch) -> None:
         with self._lock:
-            self._bytes += sum(values.nbytes for values in batch.values())
-            self._buckets[bucket].append(batch if self._bytes <= BYTES_IN_MEMORY else self._written(batch))
+            self._room -= sum(values.nbytes for values in batch.values())
+            self._buckets[bucket].append(batch if self._room >= 0 else self._written(batch))
 
     def scatter(self, name: Hashable, batch: Batch, numbers: np.ndarray) -> None:
         """Each row goes to the bucket (name, its number), in order. Rows with a negative number go nowhere."""
