@@ -50,7 +50,6 @@ def full_plan(windows=(2.0, 8.0), **changes):
         horizon=20.0,
         grain=2.0,
         features=[],
-        filling=[],
     )
     plan = replace(plan, **changes)
     return replace(plan, features=candidates(plan, plan.keys, [("payer", "payee")], windows, []))

@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import closing, suppress
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -155,6 +156,15 @@ def test_a_retrained_model_can_use_the_store(path):
         replayed(store, PLAN, log[:40])
     with Store(path, retrained) as store:
         np.testing.assert_array_equal(replayed(store, retrained, log[35:]), history_of(retrained, log)[35:])
+
+
+def test_a_store_of_format_1_still_works(path):
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript(Path(__file__).with_name("store_format_1.sql").read_text())
+    assert pl.concat(read_decisions(path, "y").batches(["amount", "decision.p_1"])).rows() == [("1.5", 0.25)]
+    log = random_log(12, 10, people=2)
+    with Store(path, PLAN) as store:
+        np.testing.assert_array_equal(replayed(store, PLAN, log[8:]), history_of(PLAN, log)[8:])
 
 
 def test_stores_that_cannot_be_used_are_refused(path, tmp_path):

@@ -62,7 +62,6 @@ class HistoryPlan:
     horizon: float  # nothing looks further back, so counts stop growing and old rows can be dropped
     grain: float  # the whole log's labels are pooled into steps this long
     features: list[Feature]
-    filling: list[str]  # the columns whose windows were still filling in much of training, which looks like drift
 
     @cached_property
     def names(self) -> list[str]:

@@ -115,7 +115,6 @@ def _roles(data: Dataset, table: Table, job: Job) -> HistoryPlan:
         base_rate=float(data.census.rows[data.rare].sum() / data.census.rows.sum()),
         **dict.fromkeys(("start", "gap", "horizon", "grain"), 0.0),
         features=[],
-        filling=[],
     )
 
 
@@ -185,12 +184,11 @@ def _named(tried: list[Feature], job: Job) -> list[Feature]:
 
 
 def _described(plan: HistoryPlan, values: np.ndarray, data: Dataset) -> HistoryPlan:
-    """With each column's usual value, for reasons, and whether it was still filling, for drift."""
+    """With each column's usual value, for reasons."""
     rows = draw(np.random.default_rng(0), data.rows.weight, 4_000)
     features = []
     for feature, column in zip(plan.features, values[:, rows], strict=True):
         known = column[np.isfinite(column)]
         usual, spread = (np.median(known), known.std()) if len(known) else (0, 1)
         features.append(replace(feature, usual=float(usual), spread=float(spread) or 1.0))
-    filled = np.nanquantile(data.time[rows], 0.1) - plan.start - (plan.delay or 0)
-    return replace(plan, features=features, filling=[f.name for f in features if f.window > max(filled, 0)])
+    return replace(plan, features=features)
