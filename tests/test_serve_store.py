@@ -162,8 +162,10 @@ def test_a_bad_row_leaves_no_trace_of_its_request(server, cells):
 def test_an_id_cannot_name_two_rows_but_its_letter_case_counts(server):
     first, second = own_rows("twice", 2)
     scores(server, [first | {"payment_id": "aB3"}, second | {"payment_id": "Ab3"}])
-    status, answer = ask(server, "/predict", {"rows": [second | {"payment_id": "aB3"}]})
-    assert (status, answer["column"]) == (422, "payment_id")
+    before, _, after = own_rows("bystander", 3)
+    status, answer = ask(server, "/predict", {"rows": [after, before, second | {"payment_id": "aB3"}]})
+    assert (status, answer["row"], answer["column"]) == (422, 2, "payment_id")
+    assert "bystander" not in kept(server.store)["card"]
 
 
 def test_a_label_may_come_first_be_taken_back_or_be_refused(server):
@@ -205,11 +207,13 @@ def test_reasons_and_importance_name_families_not_history_columns(cards, server)
 
 def test_a_model_with_no_history_keeps_its_decisions_too(payments, payments_model, tmp_path):
     payments_model.save(model := tmp_path / "plain.rarefind")
-    rows = json.loads(payments.drop("label").head(3).with_row_index("id").write_json())
+    rows = json.loads(payments.drop("label").head(3).write_json())
     with serving(model, "--store", tmp_path / "plain.db") as server:
         first = scores(server, rows)
         assert scores(server, rows) == first
-        assert ask(server, "/labels", {"rows": [{"id": 2, "label": "fraud"}]})[1]["rows"][0]["matched"]
+        assert ask(server, "/labels", {"rows": [{"id": rows[2]["payment_id"], "label": "fraud"}]})[1]["rows"][0][
+            "matched"
+        ]
     decisions = kept(tmp_path / "plain.db")
     assert decisions["decision.p_fraud"].to_list() == pytest.approx(first)
     assert [label or None for label in decisions["label"]] == [None, None, "fraud"]

@@ -6,9 +6,11 @@ from collections.abc import Callable
 from rarefind.serve.rows import PostedRow
 from rarefind.serve.scorer import Result
 
+TURNS = 2  # of the event loop, for a request to get here from its socket
+
 
 class Batcher:
-    """It never waits for more rows: a batch is whatever one turn of the event loop brought."""
+    """It sets no timer: a batch closes when it is full, or when no other request is ready to be read."""
 
     def __init__(self, score: Callable[[list[PostedRow]], list[Result]], most: int) -> None:
         """`score` does all or nothing."""
@@ -16,15 +18,19 @@ class Batcher:
         self._waiting: list[tuple[PostedRow, asyncio.Future[Result]]] = []
 
     async def __call__(self, row: PostedRow) -> Result:
-        loop = asyncio.get_running_loop()
-        if len(self._waiting) % self._most == 0:
-            loop.call_soon(self._flush)
-        self._waiting.append((row, future := loop.create_future()))
+        if not self._waiting:
+            self._task = asyncio.create_task(self._drain())  # The loop holds a task only weakly.
+        self._waiting.append((row, future := asyncio.get_running_loop().create_future()))
         return await future
 
-    def _flush(self) -> None:
-        batch, self._waiting = self._waiting[: self._most], self._waiting[self._most :]
-        self._answer([(row, future) for row, future in batch if not future.cancelled()])
+    async def _drain(self) -> None:
+        while self._waiting:
+            before = len(self._waiting)
+            for _ in range(TURNS):
+                await asyncio.sleep(0)
+            if len(self._waiting) == before or len(self._waiting) >= self._most:
+                batch, self._waiting = self._waiting[: self._most], self._waiting[self._most :]
+                self._answer([(row, future) for row, future in batch if not future.cancelled()])
 
     def _answer(self, batch: list[tuple[PostedRow, asyncio.Future[Result]]]) -> None:
         try:

@@ -48,7 +48,9 @@ class Recorder:
     def record(self, rows: list[PostedRow]) -> list[Result]:
         """Committed before it returns, so that no answer is ahead of the store."""
         with self._store.transaction():
-            histories = [self._history(row) for row in rows]
+            histories = self._histories(rows)
+            for row, history in zip(rows, histories, strict=True):
+                row.inputs |= history
             results = self._scorer.score(rows)
             for row, history, result in zip(rows, histories, results, strict=True):
                 prediction = self._as_cell(result["prediction"])
@@ -77,14 +79,15 @@ class Recorder:
         separator = self._scorer.model.task.tags
         return separator.join(map(str, label)) or separator if separator else label
 
-    def _history(self, row: PostedRow) -> Batch:
+    def _histories(self, rows: list[PostedRow]) -> list[Batch]:
         try:
-            history = self._store.record(row.id, row.sources)
+            return self._store.record_all([row.id for row in rows], [row.sources for row in rows])
         except RarefindError as error:
+            for row in rows[:-1]:  # to find which is at fault; the transaction is undone either way
+                self._histories([row])
             cause = error.args[0]  # It is the time's fault if it names that column, and otherwise the id's.
-            raise RequestError.in_row(row.place, cause, cause.values.get("column", self._scorer.id_column)) from None
-        row.inputs |= history
-        return history
+            column = cause.values.get("column", self._scorer.id_column)
+            raise RequestError.in_row(rows[-1].place, cause, column) from None
 
     def _outcome(self, row: PostedRow) -> Outcome:
         """The id and the label go by their columns' names, or else by "id" and "label"."""

@@ -22,7 +22,7 @@ class PostedRow:
     cells: dict[str, Any]
     id: str = ""  # as the store spells it
     inputs: Batch = field(default_factory=Batch)  # what the model takes; the store adds the history columns
-    sources: Batch = field(default_factory=Batch)  # what history is made from
+    sources: Batch = field(default_factory=Batch)  # with what history is made from
 
     def __post_init__(self) -> None:
         if not isinstance(self.cells, dict):

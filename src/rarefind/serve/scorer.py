@@ -24,6 +24,7 @@ class RowScorer:
         self.id_column = (plan and plan.id) or model.task.id or free_name
         self._expected = {self.id_column, *(column.name for column in self.raw_inputs + self.sources)}
         self._nested = {name.partition(".")[0] for name in self._expected} - self._expected
+        self._other_sources = [column for column in self.sources if column not in self.raw_inputs]
         self._names = model.decision.names
 
     def read(self, rows: list[tuple[int, Any]]) -> list[PostedRow]:
@@ -33,7 +34,8 @@ class RowScorer:
             posted.append(row := PostedRow(place, cells))
             if self._nested:
                 row.flatten(self._nested, self._expected)
-            row.inputs, row.sources = row.typed(self.raw_inputs), row.typed(self.sources)
+            row.inputs = row.typed(self.raw_inputs)
+            row.sources = Batch(row.inputs | row.typed(self._other_sources))
         return posted
 
     def score(self, rows: list[PostedRow]) -> list[Result]:
