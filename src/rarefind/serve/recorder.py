@@ -95,7 +95,8 @@ class Recorder:
         id_column = row.key(self._scorer.id_column) or row.key("id") or self._scorer.id_column
         row_id, column = row.read_id(id_column), row.key(model.task.target) or row.key("label")
         if column is None:
-            raise RequestError.in_row(row.place, Note("request-needs-label", column=model.task.target), "label")
+            target = model.task.target
+            raise RequestError.in_row(row.place, Note("request-needs-label", column=target), target)
         label, names = row.cells[column], model.decision.names
         try:
             if label is not None and model.task.tags:
