@@ -77,3 +77,22 @@ def test_like_a_test_file_and_a_backtest_keep_the_history(run):
     assert summary["options"]["entities"] == ["card", "shop"] and summary["test"]["metrics"]["ap"] > 0.4
     periods = json.loads(run("backtest", "log.csv", "--like=model", "--every=60d", "--json").out)["periods"]
     assert periods[-1]["ap"] > 0.3
+
+
+def test_labels_beside_the_rows_are_history_too(model):
+    beside = model.evaluate(LATER.drop("label"), LATER["label"], history=LOG)
+    assert beside.metrics.ap == model.evaluate(LATER, history=LOG).metrics.ap
+
+
+def test_a_label_time_with_no_time_of_day_does_not_leak_that_day():
+    rng = np.random.default_rng(0)
+    day, shop = np.sort(rng.uniform(0, 60, 6_000)), rng.integers(10, size=6_000)
+    log = pl.DataFrame(
+        {
+            "at": np.datetime64("2026-01-01", "ms") + (day * 86_400_000).astype(int),
+            "shop": [f"s{n}" for n in shop],
+            "x": rng.normal(size=6_000),
+            "y": (rng.random((60, 10)) < 0.1)[day.astype(int), shop].astype(int),  # A shop is bad for one day.
+        }
+    ).with_columns(known=pl.col("at").dt.date())
+    assert Classifier(entities=["shop"], label_time="known", effort="quick").fit(log, "y").metrics_["ap"] < 0.3

@@ -17,7 +17,7 @@ from rarefind import Classifier, RarefindError
 from rarefind.columns.column import Column
 from rarefind.durations import DAY
 from rarefind.io.open import table_of
-from rarefind.sampling.event_time import find_event_time
+from rarefind.sampling.event_time import rank_event_times
 from rarefind.sampling.maturity import find_maturity
 from rarefind.sampling.splits import stretches
 from rarefind.task import Task
@@ -79,10 +79,12 @@ def test_an_event_time_is_told_from_a_birth_date_and_the_ordered_one_wins():
     rng = np.random.default_rng(0)
     births = np.round(rng.normal(-5, 9, 2_000) * 365) * DAY
     events = np.sort(rng.uniform(1.7e9, 1.71e9, 2_000))
-    assert find_event_time({"born": births}) is None and find_event_time({"born": np.sort(births)}) is None
-    assert find_event_time({"born": births, "due": rng.permutation(events) + DAY, "at": events[::-1]}) == "at"
-    assert find_event_time({"born": births, "at": rng.permutation(events)}) == "at"
-    assert find_event_time({"refunded": np.where(rng.random(2_000) < 0.5, np.nan, events)}) is None
+    assert rank_event_times({"born": births}) == rank_event_times({"born": np.sort(births)}) == []
+    assert rank_event_times({"born": births, "due": rng.permutation(events) + DAY, "at": events[::-1]}) == ["at", "due"]
+    assert rank_event_times({"born": births, "at": rng.permutation(events)}) == ["at"]
+    assert rank_event_times({"refunded": np.where(rng.random(2_000) < 0.5, np.nan, events)}) == []
+    expiry = events.max() + rng.integers(100, size=2_000) * 30 * DAY
+    assert rank_event_times({"expiry": expiry, "at": rng.permutation(events)}) == ["at", "expiry"]
 
 
 def test_a_dropped_time_still_splits_and_few_rare_rows_pool_the_stretches():
@@ -132,7 +134,7 @@ def test_a_collapse_of_the_rare_rate_at_the_end_is_found_and_a_steady_rate_is_le
     for seed in range(30):
         time, rare = np.arange(3_000.0), np.random.default_rng(seed).random(3_000) < 0.05
         assert (
-            find_maturity(Task("y"), Column("at", "number"), None, time, None, rare, np.ones(3_000), 2_999).latest
+            find_maturity(Task("y"), Column("at", "number"), None, time, None, rare, np.ones(3_000), time).latest
             == np.inf
         )
 
@@ -175,3 +177,18 @@ def test_a_backtest_shows_the_period_in_which_the_rule_changed(cli):
     assert (
         again.tables["periods"]["start"].to_list() == ["2026-04-11", "2026-07-20"] and "<iframe" in again._repr_html_()
     )
+
+
+def test_one_mistyped_year_does_not_make_every_row_mature():
+    log = steady(2_000)
+    typo = log.with_columns(
+        at=pl.when(pl.int_range(pl.len()) == 7).then(pl.col("at").dt.offset_by("36y")).otherwise("at")
+    )
+    model = Classifier(label_delay="10d", **QUICK).fit(typo, "y")
+    assert model.summary_["rows"] == model.evaluate(typo).rows == 2_000 - 240 - 1
+
+
+def test_compared_models_wait_as_long_for_labels_in_either_order():
+    log = steady(2_000)
+    prompt, slow = (Classifier(label_delay=delay, **QUICK).fit(log, "y") for delay in (None, "10d"))
+    assert prompt.evaluate(log, against={"slow": slow}).rows == slow.evaluate(log, against={"x": prompt}).rows == 1_760

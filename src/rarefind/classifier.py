@@ -38,6 +38,7 @@ from rarefind.results.base import Page
 from rarefind.results.comparison import Comparison
 from rarefind.results.drift import Drift
 from rarefind.results.evaluation import ModelComparison
+from rarefind.sampling.labelling import with_label_values
 from rarefind.sampling.target import Target
 from rarefind.scoring.predict import REASONS, predictions, probabilities, reasons
 from rarefind.scoring.queue import Queue
@@ -307,10 +308,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """
         models = {"this model": self._fitted()} | {name: other._fitted() for name, other in (against or {}).items()}
         named = {role: name for role, name in {"target": y, "weight": sample_weight}.items() if isinstance(name, str)}
-        table = self._table(_as_path(X), history, labels, list(models.values()), self.model_.task.updated(**named))
+        task, table = self.model_.task.updated(**named), self._open(_as_path(X))
+        given = None if y is None or "target" in named else labels_of(y, table, X)
+        if given is not None and any(model.scorer.history for model in models.values()):
+            table = with_label_values(table, task, given)  # Earlier rows of X are history, labels and all.
+        table = self._table(table, history, labels, list(models.values()), task)
         request = Request(
-            task_for(self.model_, table, base_rate=base_rate, label_delay=_text(label_delay), **named),
-            None if y is None or "target" in named else labels_of(y, table, X),
+            task_for(list(models.values()), table, base_rate=base_rate, label_delay=_text(label_delay), **named),
+            given,
             None if "weight" in named else weights_of(sample_weight, table),
             _text(as_of),
             _names(baseline),
@@ -437,6 +442,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self, X: Any, history: Any = None, labels: Any = None, models: Sequence[Model] = (), task: Task | None = None
     ) -> Table:
         model = self._fitted()
+        listed = None if labels is None else _table_of(_as_path(labels), [model.task.target])
+        return for_models(models or [model], self._open(X), _history(history, model.expected), listed, task)
+
+    def _open(self, X: Any) -> Table:
+        model = self._fitted()
         expect = model.expected
         if isinstance(X, Mapping) and single_row(X):
             X = [X]
@@ -449,8 +459,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             # Fitted on an array, so a frame's columns count by position too.
             for part in (table, *table.parts):
                 part.named = False
-        listed = None if labels is None else _table_of(_as_path(labels), [model.task.target])
-        return for_models(models or [model], table, _history(history, expect), listed, task)
+        return table
 
     def _fitted(self) -> Model:
         if not hasattr(self, "model_"):

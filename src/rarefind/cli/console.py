@@ -24,7 +24,7 @@ def show(result: RenderableType) -> None:
 
 def print_json(summary: Mapping[str, Any]) -> None:
     """Escaped where the console's code page could not hold every character."""
-    print(json.dumps(summary, ensure_ascii=sys.stdout.encoding.lower() != "utf-8", allow_nan=False, indent=2))
+    print(json.dumps(summary, ensure_ascii=str(sys.stdout.encoding).lower() != "utf-8", allow_nan=False, indent=2))
 
 
 def say(message: str, style: str = "") -> None:

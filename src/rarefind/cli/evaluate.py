@@ -62,7 +62,7 @@ def evaluate(
     with console.working(given["cluster"]):
         table = inputs.table_for(given, list(fitted.values()), first.task.updated(**changes))
         request = Request(
-            task_for(first, table, **changes),
+            task_for(list(fitted.values()), table, **changes),
             None,
             None,
             as_of,

@@ -147,7 +147,7 @@ def _totals(accumulator: Accumulator, table: Table, request: Request) -> tuple[T
     scored, rare = totals.scored(0), accumulator.models[0].decision.rare
     assert time is not None
     maturity = find_maturity(
-        request.task, clock, request.as_of, time, label_time, np.isin(scored.y, rare), scored.weight, totals.last_time
+        request.task, clock, request.as_of, time, label_time, np.isin(scored.y, rare), scored.weight, totals.last_times
     )
     if (mature := maturity.of(time, label_time)).all():
         return totals, []

@@ -33,9 +33,16 @@ class Request:
         return Target.for_task(self.task, self.labels, self.weights)
 
 
-def task_for(model: Model, table: Table, **given: Any) -> Task:
-    """The model's task, less the roles whose columns the table lacks. Weights are only ever as given."""
-    task = replace(model.task, weight=None, base_rate=None)
+def task_for(models: Sequence[Model], table: Table, **given: Any) -> Task:
+    """The first model's task, less the roles whose columns the table lacks. Weights are only ever as given.
+
+    Labels come as late whichever model is named first, so the one that waits longest says how late.
+    """
+    slowest = max(
+        (model.task for model in models), key=lambda task: (bool(task.label_time), task.delay or 0, bool(task.time))
+    )
+    lateness = {role: getattr(slowest, role) for role in ("time", "label_delay", "label_time")}
+    task = replace(models[0].task, weight=None, base_rate=None, **lateness)
     group, label_time = (name if name and table.has(name) else None for name in (task.group, task.label_time))
     task = replace(task, group=group, label_time=label_time)
     if not (task.time and table.has(task.time)):

@@ -24,7 +24,7 @@ from rarefind.columns.tags import read_labels
 from rarefind.io.table import Table
 from rarefind.metrics.scores import Outcomes, Scored
 from rarefind.model.model import Decision, Model
-from rarefind.sampling.maturity import Maturity
+from rarefind.sampling.maturity import Maturity, latest_times
 from rarefind.sampling.rows import compact
 from rarefind.sampling.sample import uniform
 from rarefind.sampling.target import Target
@@ -42,7 +42,7 @@ class Totals:
     outcomes: list[Outcomes]  # by model
     known: np.ndarray  # by model: rows that it was trained on
     dead: list[DeadCells]  # by model
-    last_time: float
+    last_times: np.ndarray
     sample: pl.DataFrame  # position, y, weight, priority, key, then p0, p1... by model, and the other roles
     room: int
     bar: float = 0.0  # rows with a lower key are gone from the sample
@@ -60,7 +60,7 @@ class Totals:
             list(map(add, self.outcomes, later.outcomes)),
             self.known + later.known,
             list(map(add, self.dead, later.dead)),
-            max(self.last_time, later.last_time),
+            latest_times(np.r_[self.last_times, later.last_times]),
             pl.concat(samples),
             self.room,
             bar,
@@ -149,7 +149,7 @@ class Accumulator:
                     ]
                 ),
                 [DeadCells.of(model, batch) for model, batch in zip(self.models, inputs, strict=True)],
-                float(np.fmax.reduce(kept.get("time", ()), initial=-np.inf)),
+                latest_times(kept.get("time", ())),
                 pl.DataFrame(sample),
                 self.most_scores // (len(decision.shares) * len(self.models)),
             )

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from rarefind.columns.batch import Batch
+from rarefind.columns.column import Column
+from rarefind.columns.zones import wall_clock
 from rarefind.durations import DAY
 from rarefind.history.events import CODE, LABEL_TIME
 from rarefind.history.plan import OF_AMOUNTS, Feature, HistoryPlan, Stream
@@ -23,12 +25,20 @@ def with_known_labels(plan: HistoryPlan, events: Batch) -> Batch:
     time, code = events[plan.clock.name], events[CODE]
     if plan.label_time:
         # A label that comes after the horizon is not counted, so that its row need not be kept for ever.
-        known = np.where(events[LABEL_TIME] - time > plan.horizon, np.nan, np.maximum(events[LABEL_TIME], time))
+        known = _surely_known(plan.label_time, events[LABEL_TIME])
+        known = np.where(known - time > plan.horizon, np.nan, np.maximum(known, time))
     else:
         known = time + (np.nan if plan.delay is None else plan.delay)
     is_rare = np.zeros(len(plan.labels.values) + 2, bool)
     is_rare[plan.rare] = True
     return Batch(events | {KNOWN: np.where(code >= 0, known, np.nan), RARE: is_rare[code.astype(int)]})
+
+
+def _surely_known(column: Column, times: np.ndarray) -> np.ndarray:
+    """A label that has only a date may have come at the very end of that day."""
+    if column.kind != "date":
+        return times
+    return np.where(wall_clock(np, times, column.zone) % DAY == 0, times + DAY - 1, times)
 
 
 def entries(plan: HistoryPlan, stream: Stream, events: Batch) -> tuple[np.ndarray, dict[str, np.ndarray]]:

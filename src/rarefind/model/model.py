@@ -86,6 +86,7 @@ class Reference:
     typical: dict[str, list[Any]]  # values of each column, to stand in for a row's own
     histograms: list[Histogram]
     fingerprints: Stored  # hashes of some rows, to notice them in a test file
+    row_id: str | None = None  # a column that named each row
 
 
 @dataclass(frozen=True)
@@ -158,7 +159,6 @@ class Model:
             drop=(),
             keep=keep,
             types=types,
-            id=task.id if task.entities else None,
         )
 
     def predict_proba(self, typed: Batch) -> np.ndarray:

@@ -39,7 +39,7 @@ SCHEMA: dict[type, str] = {
     Goal: "kind value miss per_day per_class",
     Scorer: "columns named encoding members activation gamma calibration blend common cascade history",
     HistoryPlan: "clock keys cells units dates id target labels rare blank delay label_time base_rate "
-    "start gap horizon grain features filling",
+    "start gap horizon grain features",
     Feature: "name measure key by window last column usual spread",
     Column: "name kind reason identifier decimal thousands day_first unit zone boolean time_form",
     Encoding: "numbers dates categories texts missing_flags=gaps encoder zones passages",
@@ -59,7 +59,7 @@ SCHEMA: dict[type, str] = {
     Rule: "thresholds weights least_confidence positive tags",
     Scored: "y probabilities weight count cluster tags",
     PooledCosts: "edges means",
-    Reference: "rows importance typical histograms fingerprints",
+    Reference: "rows importance typical histograms fingerprints row_id",
     Histogram: "column aspect cuts names shares rows skipped novelty ticks",
     Provenance: "version settings seed report lang test_scores",
 }

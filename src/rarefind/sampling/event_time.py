@@ -21,14 +21,24 @@ FEWEST_TIMES = 10
 LONGEST_PLAIN_LOG = 12 * YEAR
 
 
-def find_event_time(dates: Mapping[str, np.ndarray]) -> str | None:
-    """Of date columns in file order, the one that the file is ordered by, or else the latest."""
-    ranks = {
-        name: (_is_ordered(known), float(np.median(known)))
+def rank_event_times(dates: Mapping[str, np.ndarray]) -> list[str]:
+    """The date columns that could be the event time: first one that the file is ordered by, or else the latest."""
+    candidates = {
+        name: known
         for name, values in dates.items()
         if len(known := values[~np.isnan(values)]) >= 0.9 * len(values) and _could_be_events(known)
     }
-    return max(ranks, key=ranks.__getitem__, default=None)
+    shapes = {
+        name: (np.ptp(np.quantile(times, (0.01, 0.99))), len(np.unique(times))) for name, times in candidates.items()
+    }
+
+    def rank(name: str) -> tuple[bool, bool, float]:
+        # A customer's date, such as a card's expiry, spreads wider than their events, yet has fewer values.
+        span, distinct = shapes[name]
+        is_trait = any(span > 2 * other_span and distinct < other for other_span, other in shapes.values())
+        return _is_ordered(candidates[name]), not is_trait, float(np.median(candidates[name]))
+
+    return sorted(candidates, key=rank, reverse=True)
 
 
 def _could_be_events(times: np.ndarray) -> bool:

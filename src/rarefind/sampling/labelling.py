@@ -34,18 +34,28 @@ def with_labels(table: Table, task: Task, labels: Table | None, is_history: bool
     key, listed, is_bare = _read_labels(table, task, labels)
     if is_history and key is None:  # Row numbers count the rows of DATA.
         return with_labels(table, task, None)
-    matches = match_rows(table, key, listed)
+    matches, blank_is = match_rows(table, key, listed), blank_label(task, labels)
     if is_bare:
-        rare = 1 if task.positive is None else task.positive
-        common = 0 if str(rare) == "1" else f"not {rare}"
-        matches = matches.with_columns(pl.lit(str(rare)).alias(task.target))
-    blank_is = common if is_bare and task.blank_is is None else task.blank_is
+        matches = matches.with_columns(pl.lit(str(1 if task.positive is None else task.positive)).alias(task.target))
     joined = _relabelled(table, task.target, blank_is, matches.drop(KEY))
     matched = matches[KEY].n_unique()
     joined.reading.add(
         Note("labels-matched", matched=matched, count=listed.height, share=matched / listed.height, column=key or ROW)
     )
     return joined
+
+
+def blank_label(task: Task, labels: Table | None) -> bool | int | float | str | None:
+    """What a row with no label counts as. A bare list of ids says that it is common."""
+    if task.blank_is is not None or labels is None or label_column(task, labels):
+        return task.blank_is
+    return 0 if task.positive is None or str(task.positive) == "1" else f"not {task.positive}"
+
+
+def with_label_values(table: Table, task: Task, labels: pl.Series) -> Table:
+    """The table with these labels, one for each row, as its target."""
+    matches = labels.alias(task.target).to_frame().with_columns(pl.Series(POSITION, np.arange(len(labels))))
+    return _relabelled(table, task.target, task.blank_is, matches)
 
 
 def check_matched(table: Table) -> None:
@@ -69,8 +79,9 @@ def _read_labels(table: Table, task: Task, labels: Table) -> tuple[str | None, p
         # Reading a list of verdicts as a list of rare rows would mislabel all its common ones.
         for name in spare:
             if categories(raw[name]).n_unique() == 2:
+                names = " or ".join(map(repr, dict.fromkeys((task.target, LABEL))))
                 raise RarefindError(
-                    f"{labels.name} has no column {task.target!r} or 'label'. If {name!r} holds the labels, rename "
+                    f"{labels.name} has no column {names}. If {name!r} holds the labels, rename "
                     "it. If every listed row is rare, remove it."
                 )
     listed = pl.DataFrame({name: raw[column] for name, column in sources.items() if column})

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rarefind.columns.column import Column
 from rarefind.durations import DAY, parse_duration
@@ -13,6 +14,7 @@ from rarefind.task import Task
 
 MOST_LEFT_OUT = 0.2  # of the rows, when the delay has to be found
 COVERED_LAGS = 0.95
+LATEST_TIMES, MOST_STRAYS = 1_000, 5
 ENDS = np.geomspace(0.01, MOST_LEFT_OUT, 24)  # shares of the rows, to try as the immature end
 
 
@@ -39,10 +41,10 @@ def find_maturity(
     label_time: np.ndarray | None,
     rare: np.ndarray,
     weight: np.ndarray,
-    last: float,
+    last: np.ndarray,
 ) -> Maturity:
-    """From a weighted sample of the labelled rows. `last` is the latest time in the table."""
-    now = last if as_of is None else parse_moment(clock, as_of)
+    """From a weighted sample of the labelled rows. `last` holds the table's `latest_times`."""
+    now = _present(clock, last) if as_of is None else parse_moment(clock, as_of)
     if task.label_delay is not None:
         delay = parse_duration(task.label_delay, clock.kind == "date")
     elif label_time is not None:
@@ -54,12 +56,26 @@ def find_maturity(
         # Recent rows whose label came early are no fair sample, so wait for nearly all, of the slower class.
         by_class = [lags[rows & ~np.isnan(lags)] for rows in (rare, ~rare)]
         delay = max(0, *(float(np.quantile(known, COVERED_LAGS)) for known in by_class if len(known)))
-        now = max(now, np.nanmax(label_time)) if as_of is None else now
+        now = max(now, _present(clock, latest_times(label_time))) if as_of is None else now
     elif as_of is not None:
         delay = 0
     else:
         return Maturity(_before_collapse(time, rare, weight), found=True)
     return Maturity(now - delay, now, delay)
+
+
+def latest_times(times: ArrayLike) -> np.ndarray:
+    moments = np.unique(np.asarray(times, float))
+    return moments[~np.isnan(moments)][-LATEST_TIMES:]
+
+
+def _present(clock: Column, latest: np.ndarray) -> float:
+    """The last of these times, but for a few far beyond the rest: one mistyped year would make every row mature."""
+    gaps = np.diff(latest)
+    if len(gaps) < 4 * MOST_STRAYS:
+        return float(latest.max(initial=-np.inf))
+    is_stray = gaps[-MOST_STRAYS:] > max(10 * gaps[MOST_STRAYS:-MOST_STRAYS].max(), DAY * (clock.kind == "date"))
+    return float(latest[-1 - MOST_STRAYS + is_stray.argmax()] if is_stray.any() else latest[-1])
 
 
 def _before_collapse(time: np.ndarray, rare: np.ndarray, weight: np.ndarray) -> float:

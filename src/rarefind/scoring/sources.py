@@ -17,7 +17,7 @@ from rarefind.io.scan import scan
 from rarefind.io.table import Table
 from rarefind.model.model import Model
 from rarefind.notes import Note
-from rarefind.sampling.labelling import with_labels
+from rarefind.sampling.labelling import label_column, with_labels
 from rarefind.task import Task
 
 # Earlier rows, or "none" to start cold on purpose.
@@ -33,12 +33,7 @@ def for_models(
 ) -> Table:
     first = models[0]
     task = task or first.task
-    if (
-        labels
-        and task.blank_is is None
-        and len(first.decision.names) == 2
-        and not (labels.has(task.target) or labels.has("label"))
-    ):
+    if labels and task.blank_is is None and len(first.decision.names) == 2 and not label_column(task, labels):
         task = replace(task, blank_is=first.decision.names[1 - first.decision.rare[0]])
     joined, cold = with_labels(table, task, labels), isinstance(history, str)
     earlier = with_labels(history, task, labels, is_history=True) if isinstance(history, Table) else None

@@ -21,7 +21,7 @@ class RowScorer:
         self.sources = plan.sources if plan else []
         # An input called "id" is no row's id, or it would not have been learned from.
         free_name = "row_id" if any(column.name == "id" for column in self.raw_inputs + self.sources) else "id"
-        self.id_column = (plan and plan.id) or model.task.id or free_name
+        self.id_column = (plan and plan.id) or model.task.id or model.reference.row_id or free_name
         self._expected = {self.id_column, *(column.name for column in self.raw_inputs + self.sources)}
         self._nested = {name.partition(".")[0] for name in self._expected} - self._expected
         self._other_sources = [column for column in self.sources if column not in self.raw_inputs]

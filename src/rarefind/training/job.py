@@ -10,7 +10,7 @@ from rarefind.columns.column import Column
 from rarefind.errors import RarefindError
 from rarefind.io.table import Table
 from rarefind.recipe import Recipe, load_recipe
-from rarefind.sampling.labelling import check_matched, with_labels
+from rarefind.sampling.labelling import blank_label, check_matched, with_labels
 from rarefind.sampling.target import Target
 from rarefind.task import Task
 
@@ -48,7 +48,7 @@ class Job:
             labels = (labels.fill_nan(None) if labels.dtype.is_float() else labels).fill_null(self.task.blank_is)
         if history and not self.task.entities:
             raise RarefindError("--history gives earlier rows of the same customers. Name their column with --entity.")
-        task = self.task.renamed(table.find)
+        task = replace(self.task, blank_is=blank_label(self.task, self.label_table)).renamed(table.find)
         task = task.updated(target=list(map(table.find, task.label_columns))) if labels is None else task
         return table, replace(
             self, task=task, labels=labels, history=history and with_labels(history, task, self.label_table, True)

@@ -15,9 +15,9 @@ from rarefind.io.table import Table
 from rarefind.notes import Note
 from rarefind.results.check import Check
 from rarefind.sampling.duplicates import find_duplicates, first_equal_row, merge_groups
-from rarefind.sampling.event_time import find_event_time, spell_moment, time_column
+from rarefind.sampling.event_time import rank_event_times, spell_moment, time_column
 from rarefind.sampling.groups import find_groups
-from rarefind.sampling.maturity import find_maturity
+from rarefind.sampling.maturity import find_maturity, latest_times
 from rarefind.training.columns import left_out
 from rarefind.training.dataset import Dataset
 from rarefind.training.history import add_history
@@ -74,16 +74,20 @@ def _with_time(data: Dataset, job: Job, unused_dates: list[Column]) -> Dataset:
         name: data.typed[name] if name in data.typed else parse(data.rows.raw, [column])[name]
         for name, column in dates.items()
     }
-    if (found := find_event_time(times)) is None:
+    if not (ranked := rank_event_times(times)):
         return data
-    return replace(data, clock=dates[found], time=times[found]).noting(Note("time-found", column=found))
+    found, *rivals = ranked
+    data = replace(data, clock=dates[found], time=times[found]).noting(Note("time-found", column=found))
+    return data.noting(Note("time-rival", column=rivals[0])) if rivals else data
 
 
 def _mature(data: Dataset, clock: Column, job: Job) -> Dataset:
     rows, task = data.rows, job.task
     label_time = data.quantity(task.label_time, "the label's time") if task.label_time else None
     is_rare = np.isin(rows.y, data.rare)
-    maturity = find_maturity(task, clock, job.as_of, data.time, label_time, is_rare, rows.weight, np.nanmax(data.time))
+    maturity = find_maturity(
+        task, clock, job.as_of, data.time, label_time, is_rare, rows.weight, latest_times(data.time)
+    )
     data = replace(data, delay=maturity.delay)
     if (mature := maturity.of(data.time, label_time)).all():
         return data

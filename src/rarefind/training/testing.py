@@ -32,7 +32,7 @@ def with_test(model: Model, table: Table, trained_on: Table, job: Job) -> Model:
     weight = task.weight if task.weight and table.has(task.weight) else None
     table = for_models([model], table, trained_on, None if table.has(task.target) else job.label_table)
     test, scored = evaluate_alone(
-        model, table, Request(task_for(model, table, weight=weight, base_rate=task.base_rate), as_of=job.as_of)
+        model, table, Request(task_for([model], table, weight=weight, base_rate=task.base_rate), as_of=job.as_of)
     )
     return tested(model, test, scored.thinned(STORED_ROWS)[1])
 

@@ -54,7 +54,6 @@ def train(table: Table, job: Job) -> Trained:
     positive = data.labels.values[data.rare[0]] if len(data.rare) == 1 else None
     task = replace(job.task, positive=positive, time=data.clock.name if data.clock else job.task.time)
     task = replace(task, tags=task.tags or "|") if data.rows.tags is not None else task
-    task = replace(task, id=task.id or data.row_id)
     job = replace(job, task=task)
     hasher = ThreadPoolExecutor(1)
     data_hash = hasher.submit(hash_of, table)
@@ -80,6 +79,7 @@ def _reference(data: Dataset, fitted: Fitted) -> Reference:
         typical=typical_values(data.columns, typed, rows.weight),
         histograms=_histograms(data.sample),
         fingerprints=fingerprints(data.columns, data.typed, data.rows.y),
+        row_id=data.row_id,
     )
 
 
