@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from rarefind.cluster import connect
     from rarefind.io.open import open_table
     from rarefind.recipe import load_recipe
+    from rarefind.search.suggest import suggest
     from rarefind.simulate import simulated_log, simulated_payments
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "open_table",
     "simulated_log",
     "simulated_payments",
+    "suggest",
 ]
 _HOMES = {
     "connect": "cluster",
@@ -30,6 +32,7 @@ _HOMES = {
     "open_table": "io.open",
     "simulated_log": "simulate",
     "simulated_payments": "simulate",
+    "suggest": "search.suggest",
 }
 
 

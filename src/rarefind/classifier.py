@@ -43,12 +43,12 @@ from rarefind.sampling.target import Target
 from rarefind.scoring.predict import REASONS, predictions, probabilities, reasons
 from rarefind.scoring.queue import Queue
 from rarefind.scoring.sources import History, for_models, history_columns, open_data
+from rarefind.search.train import train
 from rarefind.task import Task
 from rarefind.training.backtest import backtest as run_backtest
 from rarefind.training.compare import compare as compare_recipes
 from rarefind.training.job import Job
 from rarefind.training.threshold import with_goal
-from rarefind.training.train import train
 from rarefind.training.variants import variants
 
 # The parameters that are short names for a recipe's settings.

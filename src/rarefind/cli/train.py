@@ -37,9 +37,9 @@ def train(
     from rarefind.model.file import to_bytes
     from rarefind.report.results import results_page
     from rarefind.report.terminal import render_training
+    from rarefind.search.train import train as train_model
     from rarefind.training.held_out import cells_of_mistakes
     from rarefind.training.testing import check_test, with_test
-    from rarefind.training.train import train as train_model
 
     given |= {"data": data, "like": like, "recipe": recipe, "encoder": encoder, "test": test, "carry": carry}
     out = out or outputs.free_name("model", ".rarefind", ".html")

@@ -99,6 +99,7 @@ class Provenance:
     report: Training
     lang: str = "en"  # of the page that was written beside the model
     test_scores: Scored | None = None  # a weighted sample, to restate the report's test at another threshold
+    pool_scores: Scored | None = None  # likewise, for an audited search's pool
 
     @property
     def recipe(self) -> Recipe:

@@ -61,7 +61,7 @@ SCHEMA: dict[type, str] = {
     PooledCosts: "edges means",
     Reference: "rows importance typical histograms fingerprints row_id",
     Histogram: "column aspect cuts names shares rows skipped novelty ticks",
-    Provenance: "version settings seed report lang test_scores",
+    Provenance: "version settings seed report lang test_scores pool_scores",
 }
 
 

@@ -11,9 +11,10 @@ from rarefind.results.training import Training
 
 def opening(summary: Evaluation, t: Wording) -> list[str]:
     """Paragraphs: the result, and then each thing that qualifies it."""
+    paragraphs = [t.note(summary.search.message)] if isinstance(summary, Training) and summary.search else []
     if not sum(figures.rows for figures in summary.metrics.per_class):
-        return [t("nothing_held_out")]
-    paragraphs = [t.join((_of_one if len(summary.rare) == 1 else _of_tags if summary.tags else _of_many)(summary, t))]
+        return paragraphs or [t("nothing_held_out")]
+    paragraphs += [t.join((_of_one if len(summary.rare) == 1 else _of_tags if summary.tags else _of_many)(summary, t))]
     if isinstance(summary, Training) and (figure := summary.time_split):
         paragraphs.append(
             t(

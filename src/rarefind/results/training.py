@@ -7,6 +7,7 @@ from rarefind.metrics.intervals import Interval
 from rarefind.metrics.scores import Metrics
 from rarefind.notes import Note
 from rarefind.results.evaluation import Evaluation
+from rarefind.results.search import Search
 
 
 @dataclass(frozen=True)
@@ -53,3 +54,4 @@ class Training(Evaluation):
     options: dict[str, Any] = field(default_factory=dict)  # the task and the settings, where they are not the default
     dates: tuple[str, str] | None = None  # of the first and the last row trained on
     data_hash: str | None = None  # SHA-256
+    search: Search | None = None  # if the labels were a search's

@@ -45,13 +45,13 @@ def run_server(
     # A first row loads whatever scoring needs, so that a failure shows now.
     scorer.model.predict_proba(parse_row({column.name: None for column in scorer.model.inputs}, scorer.model.inputs))
     # The port comes first, so that a clash shows before a long seeding.
-    with _listen(host, port) as listener, open_recorder(scorer, store, history) as recorder:
-        server = _server(create_app(scorer, recorder, token, lang))
+    with listen(host, port) as listener, open_recorder(scorer, store, history) as recorder:
+        server = server_of(create_app(scorer, recorder, token, lang))
         announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
         server.run([listener])
 
 
-def _server(app: ASGIApp) -> uvicorn.Server:
+def server_of(app: ASGIApp) -> uvicorn.Server:
     config = uvicorn.Config(
         app,
         lifespan="off",
@@ -71,7 +71,7 @@ def _server(app: ASGIApp) -> uvicorn.Server:
     return server
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, TypeError) as error:

@@ -124,7 +124,7 @@ def fit(data: Dataset, validation: Validation, job: Job) -> Fitted:
         shares.tolist(),
         choice.rule,
         stored,
-        _pooled_costs(data, scored, judged, job),
+        pooled_costs(data, scored, judged, job),
         rows_per_day,
         unknown,
     )
@@ -135,7 +135,7 @@ def _fit_scorer(data: Dataset, job: Job) -> Scorer:
     return fit(data, plan_validation(data, job), job).scorer
 
 
-def _pooled_costs(data: Dataset, scored: Scored, judged: np.ndarray, job: Job) -> PooledCosts:
+def pooled_costs(data: Dataset, scored: Scored, judged: np.ndarray, job: Job) -> PooledCosts:
     if not data.is_binary:
         return PooledCosts([], {})
     amounts = {column.name: data.typed[column.name] for column in data.columns if column.kind == "number"}

@@ -8,6 +8,7 @@ import numpy as np
 from rarefind.columns.cells import fold
 from rarefind.decide.choose import choose_rule, goals_by_class
 from rarefind.errors import RarefindError, did_you_mean
+from rarefind.evaluation.audit import with_audit_figures
 from rarefind.evaluation.figures import performance_of
 from rarefind.goal import Goal
 from rarefind.metrics.scores import Outcomes, Scored
@@ -53,6 +54,7 @@ def with_goal(model: Model, goal: Goal) -> Model:
         decision=decision,
         provenance=provenance,
     )
+    changed = with_audit_figures(changed, choice.shortfall)
     if not before.test or not (stored := provenance.test_scores):
         return changed
     scored = _with_totals_of(before.test, stored)

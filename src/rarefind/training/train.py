@@ -39,7 +39,7 @@ from rarefind.training.leaks import point_out_strength
 from rarefind.training.new_values import new_value_figures
 from rarefind.training.prepare import prepare
 from rarefind.training.rate_shift import check_shift
-from rarefind.training.validation import plan_validation
+from rarefind.training.validation import Validation, plan_validation
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Trained:
     held_out: Callable[[], pl.DataFrame]  # makes the table of every evaluated row's out-of-fold scores
 
 
-def train(table: Table, job: Job) -> Trained:
+def train(table: Table, job: Job, fit: Callable[[Dataset, Validation, Job], Fitted] = fit) -> Trained:
     table, job = job.applied_to(table)
     data, leaks = prepare(table, job)
     positive = data.labels.values[data.rare[0]] if len(data.rare) == 1 else None
