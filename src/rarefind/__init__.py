@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from rarefind.errors import RarefindError
 
 if TYPE_CHECKING:
-    from rarefind.classifier import Classifier, backtest, compare, load
+    from rarefind.classifier.estimator import Classifier
+    from rarefind.classifier.functions import backtest, compare, load
     from rarefind.cluster import connect
     from rarefind.io.open import open_table
     from rarefind.recipe import load_recipe
@@ -27,7 +28,11 @@ __all__ = [
     "suggest",
 ]
 _HOMES = {
+    "Classifier": "classifier.estimator",
+    "backtest": "classifier.functions",
+    "compare": "classifier.functions",
     "connect": "cluster",
+    "load": "classifier.functions",
     "load_recipe": "recipe",
     "open_table": "io.open",
     "simulated_log": "simulate",
@@ -38,6 +43,6 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     # scikit-learn takes a second to import, and the command line never needs it.
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(f"module 'rarefind' has no attribute {name!r}")
-    return getattr(import_module(f"rarefind.{_HOMES.get(name, 'classifier')}"), name)
+    return getattr(import_module(f"rarefind.{_HOMES[name]}"), name)
