@@ -50,8 +50,8 @@ def test_the_demo_says_that_it_is_simulated_and_leaves_a_model_that_works(cli):
     assert ran.status == 0
     assert "simulated" in ran.err
     assert "precision" in ran.out.lower()
-    judged = cli("evaluate", "rarefind-demo/model.rarefind", "rarefind-demo/simulated_payments.csv", "--json")
-    assert json.loads(judged.out)["metrics"]["ap"] > 0.5
+    evaluated = cli("evaluate", "rarefind-demo/model.rarefind", "rarefind-demo/simulated_payments.csv", "--json")
+    assert json.loads(evaluated.out)["metrics"]["ap"] > 0.5
 
 
 @pytest.mark.parametrize("command", [[], ["train"], ["predict"], ["evaluate"], ["demo"]])
@@ -182,8 +182,8 @@ def test_a_weight_counts_as_so_many_rows(cli, trained):
     assert summary["columns"]["n"] == "ignored"
     assert np.sum(summary["metrics"]["confusion"], axis=1) == pytest.approx([2_660, 340])
     assert scored(cli)["p_1"][[0, 2]].to_list() == pytest.approx([0.3, 0.02], rel=0.25)
-    judged = json.loads(cli("evaluate", "model.rarefind", "rows.csv", "--weight", "n", "--json").out)
-    assert judged["metrics"]["confusion"] == [[1_960, 700], [40, 300]]
+    evaluated = json.loads(cli("evaluate", "model.rarefind", "rows.csv", "--weight", "n", "--json").out)
+    assert evaluated["metrics"]["confusion"] == [[1_960, 700], [40, 300]]
 
 
 def test_a_base_rate_undoes_the_down_sampling_of_an_extract(cli, trained):

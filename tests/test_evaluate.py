@@ -140,7 +140,7 @@ def test_bad_requests_name_their_cause(evaluate, payments_model):
 def test_intervals_cover_the_truth_about_95_times_in_100(stands_for):
     rng = np.random.default_rng(0)
 
-    def judged(rare, common, weight):
+    def evaluated(rare, common, weight):
         y = np.repeat([1, 0], [rare, common])
         p = 1 / (1 + np.exp(2 - rng.normal(size=len(y)) - 2.5 * y))
         scored = Scored(y, np.c_[1 - p, p], np.where(y, 1.0, weight), np.ones(len(y)))
@@ -148,8 +148,8 @@ def test_intervals_cover_the_truth_about_95_times_in_100(stands_for):
         metrics = compute_metrics(scored, outcomes, [1])
         return metrics, intervals_of(metrics, scored, outcomes, [1])
 
-    truth, _ = judged(30_000, 970_000, 1)
-    draws = [judged(rng.poisson(60 * stands_for), 1940, stands_for)[1] for _ in range(400)]
+    truth, _ = evaluated(30_000, 970_000, 1)
+    draws = [evaluated(rng.poisson(60 * stands_for), 1940, stands_for)[1] for _ in range(400)]
     for name in ("ap", "precision", "recall", "f1", "accuracy"):
         covered = np.mean([getattr(one, name).low <= getattr(truth, name) <= getattr(one, name).high for one in draws])
         assert 0.88 < covered < 0.99, name

@@ -54,8 +54,8 @@ def test_time_judges_the_latest_rows_in_any_file_order(cli):
 def test_with_time_and_group_every_late_row_is_judged_and_passing_groups_stay_apart(group, apart):
     table, job = Job(Task("y", time="day", group="g")).applied_to(table_of(X.with_columns(DAYS, g=group, y=Y)))
     validation = plan_validation(prepare(table, job)[0], job)
-    train, judge = validation.split.train[0], validation.split.judge[0]
-    assert judge.sum() == 600 and set(group[train]).isdisjoint(group[judge]) == apart
+    train, test = validation.split.train[0], validation.split.test[0]
+    assert test.sum() == 600 and set(group[train]).isdisjoint(group[test]) == apart
     assert any(note.code == "groups-return" for note in validation.notes) != apart
 
 

@@ -106,7 +106,7 @@ def test_the_network_that_is_judged_leaves_a_gap_of_the_label_delay():
     table, job = Job(Task("y", label_delay="10d")).applied_to(table_of(steady()))
     data, _ = prepare(table, job)
     split = plan_validation(data, job).split
-    assert data.time[split.judge[0]].min() - data.time[split.train[0]].max() == 10 * DAY
+    assert data.time[split.test[0]].min() - data.time[split.train[0]].max() == 10 * DAY
     assert len(data.rows) == 6_000 - 240
 
 

@@ -18,14 +18,14 @@ def summary_of(inputs, y):
     return rarefind.Classifier(epochs=4).fit(inputs, y).summary_
 
 
-def judged(classifier, rows):
+def evaluated(classifier, rows):
     return asdict(classifier.evaluate(rows, "label"))
 
 
 def test_clean_data_raises_no_check(payments_model):
     assert codes(summary_of(X, Y)) == []
     assert codes(payments_model.summary_) == []
-    assert codes(judged(payments_model, simulated_payments(6000, seed=1))) == []
+    assert codes(evaluated(payments_model, simulated_payments(6000, seed=1))) == []
 
 
 def test_too_few_rare_rows():
@@ -51,7 +51,7 @@ def test_the_same_row_with_different_labels():
 def test_rows_of_a_coarse_table_agree_by_chance_and_are_not_repeats():
     coarse = (X.select(pl.all().round() + 0.5)).with_columns(label=Y)
     model = rarefind.Classifier(epochs=4).fit(coarse[:1500].drop("label"), coarse[:1500]["label"])
-    assert codes(model.summary_) == codes(judged(model, coarse[1500:])) == []
+    assert codes(model.summary_) == codes(evaluated(model, coarse[1500:])) == []
 
 
 def test_test_rows_also_in_training(cli, payments, payments_model):
@@ -62,7 +62,7 @@ def test_test_rows_also_in_training(cli, payments, payments_model):
 
 def test_labels_that_the_model_never_saw(payments_model):
     rows = simulated_payments(4000, seed=1)
-    summary = judged(payments_model, rows.with_columns(rows["label"].scatter([0, 1, 2], ["review", "review", None])))
+    summary = evaluated(payments_model, rows.with_columns(rows["label"].scatter([0, 1, 2], ["review", "review", None])))
     assert codes(summary) == ["unseen-labels"] and "2 rows" in summary["checks"][0]["message"]
     assert summary["rows"] == 3997 and summary["notes"] == ["Left out 1 row with no label."]
 

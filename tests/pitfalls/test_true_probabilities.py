@@ -40,11 +40,11 @@ def test_the_stored_threshold_gives_the_reported_precision_and_recall(model, fre
     X, y = fresh
     alerts, (_, false_alarms), (misses, hits) = model.predict(X) == 1, *model.metrics_["confusion"]
     assert np.sum(model.metrics_["confusion"]) == pytest.approx(50_000, rel=0.05)
-    for name, outcomes, judged in (
+    for name, outcomes, evaluated in (
         ("precision", y[alerts], hits + false_alarms),
         ("recall", alerts[y == 1], hits + misses),
     ):
-        error = outcomes.std() * np.sqrt(1 / judged + 1 / len(outcomes))
+        error = outcomes.std() * np.sqrt(1 / evaluated + 1 / len(outcomes))
         assert model.metrics_[name] == pytest.approx(outcomes.mean(), abs=3 * error), name
 
 
@@ -81,14 +81,14 @@ def test_python_the_command_line_and_the_report_share_one_threshold(cli, tmp_pat
     X, y, _ = logistic_rows(400)
     X.with_columns(label=y).write_csv("a.csv")
     trained = json.loads(cli("train", "a.csv", "--target", "label", "--json").out)
-    judged = json.loads(cli("evaluate", "model.rarefind", "a.csv", "--json").out)
+    evaluated = json.loads(cli("evaluate", "model.rarefind", "a.csv", "--json").out)
     scores, model = (
         pl.read_csv(io.StringIO(cli("predict", "model.rarefind", "a.csv").out)),
         rarefind.load("model.rarefind"),
     )
-    assert trained["threshold"] == judged["threshold"] == model.threshold_ != 0.5
+    assert trained["threshold"] == evaluated["threshold"] == model.threshold_ != 0.5
     assert scores["prediction"].to_list() == model.predict(X).tolist() == (scores["p_1"] >= model.threshold_).to_list()
-    assert np.sum(judged["metrics"]["confusion"], axis=0)[1] == scores["prediction"].sum()
+    assert np.sum(evaluated["metrics"]["confusion"], axis=0)[1] == scores["prediction"].sum()
     page = (tmp_path / "model.html").read_text("utf-8")
     sweep, _ = json.JSONDecoder().raw_decode(page.partition('id="sweeps">[')[2])
     assert sweep["thresholds"][sweep["chosen"]] == pytest.approx(model.threshold_, rel=1e-3)

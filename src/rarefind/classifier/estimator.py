@@ -1,57 +1,25 @@
 """The scikit-learn estimator: its parameters, and how they become a training job."""
 
 import os
-import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import asdict, replace
-from datetime import timedelta
-from pathlib import Path
-from typing import Any, Literal, Self, cast
+from dataclasses import replace
+from typing import Any, Literal, Self
 
 import numpy as np
-import polars as pl
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from rarefind.columns.parsing import parse_row, unreadable_notes
-from rarefind.columns.tags import read_labels
-from rarefind.drift.check import check_drift
-from rarefind.errors import RarefindError, needs_extra
-from rarefind.evaluation.evaluate import evaluate
-from rarefind.evaluation.request import Request, parse_requirement, task_for
-from rarefind.explain.occlusion import input_groups
-from rarefind.explain.reasons import Reason
+from rarefind.classifier.arguments import LabelColumns, as_names, as_path, as_table, as_text, columns_named
+from rarefind.classifier.fitted import FittedMixin
 from rarefind.goal import Goal, parse_share
-from rarefind.io.arguments import labels_of, single_row, tag_names, weights_of
+from rarefind.io.arguments import labels_of, tag_names, weights_of
 from rarefind.io.nested import TargetName
-from rarefind.io.open import open_table, table_of
 from rarefind.io.table import Table
-from rarefind.metrics.scores import ABSTAIN
-from rarefind.model.file import load_model, save_model
 from rarefind.model.model import Model
 from rarefind.recipe import Recipe, load_recipe
-from rarefind.results.backtest import Backtest
-from rarefind.results.base import Page
-from rarefind.results.comparison import Comparison
-from rarefind.results.drift import Drift
-from rarefind.results.evaluation import ModelComparison
-from rarefind.sampling.labelling import with_label_values
-from rarefind.sampling.target import Target
-from rarefind.scoring.predict import REASONS, predictions, probabilities, reasons
-from rarefind.scoring.queue import Queue
-from rarefind.scoring.sources import History, for_models, history_columns, open_data
 from rarefind.search.train import train
 from rarefind.task import Task
-from rarefind.training.backtest import backtest as run_backtest
-from rarefind.training.compare import compare as compare_recipes
 from rarefind.training.job import Job
-from rarefind.training.threshold import with_goal
-from rarefind.training.variants import variants
-from rarefind.classifier.arguments import LabelColumns, as_history, as_names, as_path, as_table, as_text, columns_named
-from rarefind.classifier.fitted import FittedMixin
-
 
 # The parameters that are short names for a recipe's settings.
 SETTINGS = {
@@ -249,9 +217,7 @@ class Classifier(FittedMixin, ClassifierMixin, BaseEstimator):
             keep=as_names(self.keep),
             types=dict(self.types or {}),
         )
-        older, listed = (
-            None if rows is None else as_table(as_path(rows), [task.target]) for rows in (history, labels)
-        )
+        older, listed = (None if rows is None else as_table(as_path(rows), [task.target]) for rows in (history, labels))
         weights = weights_of(sample_weight, table)
         return table, Job(task, recipe, seed, self.device, (), given, weights, older, listed, as_of=as_text(as_of))
 
@@ -276,5 +242,3 @@ def unfitted(model: Model) -> Classifier:
         if name not in ("target", "goal", "tag_columns") and value not in ((), {})
     }
     return Classifier(provenance.recipe, threshold=str(task.goal), random_state=provenance.seed, **parameters)
-
-

@@ -4,17 +4,15 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
-from datetime import timedelta
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Literal, Self, cast
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags
 
+from rarefind.classifier.arguments import as_history, as_names, as_path, as_table, as_text
 from rarefind.columns.parsing import parse_row, unreadable_notes
 from rarefind.columns.tags import read_labels
 from rarefind.drift.check import check_drift
@@ -23,34 +21,24 @@ from rarefind.evaluation.evaluate import evaluate
 from rarefind.evaluation.request import Request, parse_requirement, task_for
 from rarefind.explain.occlusion import input_groups
 from rarefind.explain.reasons import Reason
-from rarefind.goal import Goal, parse_share
-from rarefind.io.arguments import labels_of, single_row, tag_names, weights_of
+from rarefind.goal import Goal
+from rarefind.io.arguments import labels_of, single_row, weights_of
 from rarefind.io.nested import TargetName
-from rarefind.io.open import open_table, table_of
 from rarefind.io.table import Table
 from rarefind.metrics.scores import ABSTAIN
-from rarefind.model.file import load_model, save_model
+from rarefind.model.file import save_model
 from rarefind.model.model import Model
-from rarefind.recipe import Recipe, load_recipe
 from rarefind.report import results as results  # Registers the pages.
-from rarefind.results.backtest import Backtest
 from rarefind.results.base import Page
-from rarefind.results.comparison import Comparison
 from rarefind.results.drift import Drift
 from rarefind.results.evaluation import ModelComparison
 from rarefind.sampling.labelling import with_label_values
 from rarefind.sampling.target import Target
 from rarefind.scoring.predict import REASONS, predictions, probabilities, reasons
 from rarefind.scoring.queue import Queue
-from rarefind.scoring.sources import History, for_models, history_columns, open_data
-from rarefind.search.train import train
+from rarefind.scoring.sources import for_models, history_columns, open_data
 from rarefind.task import Task
-from rarefind.training.backtest import backtest as run_backtest
-from rarefind.training.compare import compare as compare_recipes
-from rarefind.training.job import Job
 from rarefind.training.threshold import with_goal
-from rarefind.training.variants import variants
-from rarefind.classifier.arguments import LabelColumns, as_history, as_names, as_path, as_table, as_text, columns_named
 
 
 class FittedMixin:
@@ -243,9 +231,7 @@ class FittedMixin:
         if isinstance(X, Mapping) and single_row(X):
             X = [X]
         table = (
-            open_data(X, model)
-            if isinstance(X, os.PathLike)
-            else as_table(X, [*expect, TargetName(model.task.target)])
+            open_data(X, model) if isinstance(X, os.PathLike) else as_table(X, [*expect, TargetName(model.task.target)])
         )
         if not model.scorer.named and not all(map(table.has, expect)):
             # Fitted on an array, so a frame's columns count by position too.
@@ -274,8 +260,6 @@ class FittedMixin:
         )
 
 
-
-
 def _importance_by_column(model: Model) -> dict[str, float]:
     """A family of history columns counts towards its entities, or else towards the time."""
     shares, plan = dict.fromkeys((column.name for column in model.table_columns), 0.0), model.scorer.history
@@ -284,5 +268,3 @@ def _importance_by_column(model: Model) -> dict[str, float]:
         for owner in (owners := keys.get(first, (first,))):
             shares[owner] += model.reference.importance.get(group, 0) / len(owners)
     return shares
-
-

@@ -43,7 +43,7 @@ def save_with_report(model: bytes, path: Path, page: str, report: Path) -> None:
 def free_name(stem: str, *suffixes: str) -> Path:
     """A path with the first suffix, such that no file has its stem and any of the suffixes."""
     stems = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-    return next(Path(one + suffixes[0]) for one in stems if not any(Path(one + end).exists() for end in suffixes))
+    return next(Path(name + suffixes[0]) for name in stems if not any(Path(name + end).exists() for end in suffixes))
 
 
 def check_output(path: Path, inputs: Iterable[str | Path | None]) -> None:

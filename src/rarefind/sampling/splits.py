@@ -1,4 +1,4 @@
-"""A split is data: which rows each member trains on, is tuned on and is judged on."""
+"""A split is data: which rows each member trains on, is tuned on and is evaluated on."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ class Split:
 
     train: np.ndarray
     tune: np.ndarray  # stopping, calibration and the threshold
-    judge: np.ndarray  # the reported metrics
+    test: np.ndarray  # the reported metrics
     method: Note  # in words, for the report
 
 
@@ -60,8 +60,8 @@ def random_split(settings: recipe.Split, y: np.ndarray, group_ids: np.ndarray, r
         needed |= (np.bincount(y[~outside], minlength=y.max() + 1) == 0)[y]
     if needed.any():
         needed = np.isin(group_ids, group_ids[needed])
-    tune, judge = (rows & ~needed for rows in held)
-    return Split(~(tune | judge), tune, judge, method)
+    tune, test = (rows & ~needed for rows in held)
+    return Split(~(tune | test), tune, test, method)
 
 
 def stretches(time: np.ndarray, weight: np.ndarray, ends: np.ndarray) -> np.ndarray:

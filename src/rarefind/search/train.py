@@ -128,33 +128,36 @@ class _Fitting:
         # With no audit, all that is known is that the pool holds at least the rare rows that were found.
         weight = np.nan_to_num(audit) * rows.weight / rows.count if self._audited else rows.weight
         held = Scored(
-            rows.y[fitted.judged], fitted.scored.probabilities, weight[fitted.judged], np.ones(len(fitted.judged))
+            rows.y[fitted.evaluated],
+            fitted.scored.probabilities,
+            weight[fitted.evaluated],
+            np.ones(len(fitted.evaluated)),
         )
         logits, counted = np.log(held.probabilities + 1e-300), held.weight > 0
         calibration = fit_calibration(logits[counted], held.y[counted], held.weight[counted], np.zeros(2))
         held = replace(held, probabilities=calibration(np, logits))
         scorer = _recalibrated(fitted.scorer, calibration, 1 - data.rare[0])
 
-        goal, scored, judged = job.task.goal, held.take(counted), fitted.judged[counted]
-        costs = data.quantity(goal.cost_column, "the cost of a miss")[judged] if goal.cost_column else None
+        goal, scored, evaluated = job.task.goal, held.take(counted), fitted.evaluated[counted]
+        costs = data.quantity(goal.cost_column, "the cost of a miss")[evaluated] if goal.cost_column else None
         choice = choose_rule(goal, scored, data.labels, data.rare, costs)
         decision = replace(
             fitted.decision,
             shares=(np.bincount(rows.y, weight, 2) / weight.sum()).tolist(),
             rule=choice.rule,
             held_out=scored,
-            costs=pooled_costs(data, scored, judged, job),
+            costs=pooled_costs(data, scored, evaluated, job),
         )
         self.shortfall = choice.shortfall
         if self._audited:
             self.pool_scores = _pool_scores(scorer, data.take(np.flatnonzero(labelled)), scored)
-        shown = labelled[fitted.judged]
+        shown = labelled[fitted.evaluated]
         history = [record | {"val_ap": None} for record in fitted.history]
         return replace(
             fitted,
             scorer=scorer,
             decision=decision,
-            judged=fitted.judged[shown],
+            evaluated=fitted.evaluated[shown],
             scored=held.take(shown),
             history=history,
         )

@@ -74,7 +74,7 @@ def settle_columns(table: Table, job: Job, raw: pl.DataFrame, y: np.ndarray) -> 
     columns = [final(name) for name in names]
     if all(column.kind == "ignored" for column in columns):
         why = "; ".join(f"{column.name!r}: {column.reason}" for column in columns[:8]) or "there is only the target"
-        step = " If an identifier is an input, name it with --keep." * any(one.identifier for one in columns)
+        step = " If an identifier is an input, name it with --keep." * any(column.identifier for column in columns)
         raise RarefindError(f"No column varies in a way that can be learned from ({why}).{step}")
     return columns
 

@@ -150,7 +150,7 @@ def run_recipe(work: tuple[str, Dataset, Job]) -> Outcome:
     rows = int(fitted.validation.split.train[0].sum())
     batch_size, steps = epoch_shape(job.recipe, rows, any(column.kind == "text" for column in data.columns))
     return Outcome(
-        positions=data.rows.position[fitted.judged],
+        positions=data.rows.position[fitted.evaluated],
         scored=fitted.scored,
         rule=fitted.decision.rule,
         exercise=fitted.exercise,

@@ -1,4 +1,4 @@
-"""From rows and a split to a calibrated model with its rule, and the held-out scores that judge it."""
+"""From rows and a split to a calibrated model with its rule, and the held-out scores that evaluate it."""
 
 from dataclasses import dataclass
 
@@ -33,7 +33,7 @@ class Fitted:
     scorer: Scorer
     decision: Decision
     validation: Validation
-    judged: np.ndarray  # the dataset's rows that `scored` holds
+    evaluated: np.ndarray  # the dataset's rows that `scored` holds
     scored: Scored
     history: list[dict[str, float | None]]
     best_epoch: int
@@ -77,11 +77,11 @@ def fit(data: Dataset, validation: Validation, job: Job) -> Fitted:
     members = [Member(fitted.numeric, weights) for fitted, weights in zip(features, run.best, strict=True)]
 
     progress("Calibrating")
-    held = OutOfFold(data, encoded, split.tune | split.judge, members, recipe)
+    held = OutOfFold(data, encoded, split.tune | split.test, members, recipe)
     tuning = np.asarray(split.tune.any(0))
     calibration = held.calibrate(tuning, -np.log(balance.emphasis), rng)
     if clock:  # The rule is for the rows to come, which are most like the latest.
-        tuning = np.asarray(split.judge.any(0))
+        tuning = np.asarray(split.test.any(0))
     tuned = held.scored(tuning, calibration)
     rows_per_day = data.rows_per_day(tuning)
     costs = (
@@ -108,41 +108,43 @@ def fit(data: Dataset, validation: Validation, job: Job) -> Fitted:
     # Rows far under the rarest class's rate hold few of its rows, and rank last anyway.
     cascade = max(recipe.cascade * max(shares.min(), 1e-12), 1e-100)
     scorer = Scorer(data.columns, data.named, encoding, *members_of, blend, int(shares.argmax()), cascade, data.history)
-    judging, exercise = np.asarray(split.judge.any(0)), None
-    if recipe.raw_figures and len(members) == 1 and judging.any() and rows.tags is None:
+    testing, exercise = np.asarray(split.test.any(0)), None
+    if recipe.raw_figures and len(members) == 1 and testing.any() and rows.tags is None:
         if run.best_epoch < len(run.history):
-            last = OutOfFold(data, encoded, split.judge, [Member(features[0].numeric, run.last[0])], recipe)
+            last = OutOfFold(data, encoded, split.test, [Member(features[0].numeric, run.last[0])], recipe)
         else:
             last = held
-        raw = last.scored(judging, None)
+        raw = last.scored(testing, None)
         exercise = compute_metrics(raw, raw.probabilities.argmax(1), data.rare)
-    scored = tuned if np.array_equal(judging, tuning) else held.scored(judging, calibration)
-    judged, stored = np.flatnonzero(judging), tuned.thinned(max(2_000, STORED_CELLS // classes))[1]
+    scored = tuned if np.array_equal(testing, tuning) else held.scored(testing, calibration)
+    evaluated, stored = np.flatnonzero(testing), tuned.thinned(max(2_000, STORED_CELLS // classes))[1]
     decision = Decision(
         data.labels,
         data.rare,
         shares.tolist(),
         choice.rule,
         stored,
-        pooled_costs(data, scored, judged, job),
+        pooled_costs(data, scored, evaluated, job),
         rows_per_day,
         unknown,
     )
-    return Fitted(scorer, decision, validation, judged, scored, run.history, run.best_epoch, choice.shortfall, exercise)
+    return Fitted(
+        scorer, decision, validation, evaluated, scored, run.history, run.best_epoch, choice.shortfall, exercise
+    )
 
 
 def _fit_scorer(data: Dataset, job: Job) -> Scorer:
     return fit(data, plan_validation(data, job), job).scorer
 
 
-def pooled_costs(data: Dataset, scored: Scored, judged: np.ndarray, job: Job) -> PooledCosts:
+def pooled_costs(data: Dataset, scored: Scored, evaluated: np.ndarray, job: Job) -> PooledCosts:
     if not data.is_binary:
         return PooledCosts([], {})
     amounts = {column.name: data.typed[column.name] for column in data.columns if column.kind == "number"}
     if (name := job.task.goal.cost_column) and name not in amounts:
         amounts[name] = data.quantity(name, "the cost of a miss")
     is_rare = scored.y == data.rare[0]
-    of_rare = {name: np.asarray(values)[judged[is_rare]] for name, values in amounts.items()}
+    of_rare = {name: np.asarray(values)[evaluated[is_rare]] for name, values in amounts.items()}
     return PooledCosts.of(scored.take(is_rare), data.rare[0], of_rare)
 
 

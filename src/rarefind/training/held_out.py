@@ -1,4 +1,4 @@
-"""The rows that were judged, as the user would look them up."""
+"""The rows that were evaluated, as the user would look them up."""
 
 from collections.abc import Sequence
 
@@ -17,10 +17,12 @@ def held_out_scores(
     model: Model, table: Table, data: Dataset, fitted: Fitted, carry: Sequence[str] = ()
 ) -> pl.DataFrame:
     """Each evaluated row's number, ids, label and out-of-fold scores, and how much they doubt that label."""
-    rows, judged, scored = data.rows, fitted.judged, fitted.scored
+    rows, evaluated, scored = data.rows, fitted.evaluated, fitted.scored
     ids = [column.name for column in model.columns if column.identifier and column.name in rows.raw.columns]
     carried = [
-        rows.raw[name][judged] for name in dict.fromkeys([*ids, *map(table.find, carry)]) if name != model.task.target
+        rows.raw[name][evaluated]
+        for name in dict.fromkeys([*ids, *map(table.find, carry)])
+        if name != model.task.target
     ]
     labels = spelled(model, scored.y if scored.tags is None else scored.tags).alias(model.task.target)
     results = decisions(model, scored.probabilities, (scored.y, scored.tags))
@@ -28,7 +30,7 @@ def held_out_scores(
     results += [doubt, doubt.rank("ordinal", descending=True).alias("doubt_rank")]
     if (scored.weight != 1).any():
         results.append(pl.Series("weight", scored.weight))
-    return side_by_side([pl.Series("row", table.row_numbers(rows.position[judged]))], [*carried, labels], results)
+    return side_by_side([pl.Series("row", table.row_numbers(rows.position[evaluated]))], [*carried, labels], results)
 
 
 def cells_of_mistakes(model: Model, table: Table, mistakes: list[Mistake]) -> dict[int, dict[str, str | None]]:

@@ -30,10 +30,10 @@ def new_value_figures(
         if len(spellings) <= FEWEST_VALUES or len(found) == MOST_COLUMNS:
             continue
         is_new = np.zeros(len(codes), bool)
-        for trains, holds in zip(split.train, split.judge, strict=True):
+        for trains, holds in zip(split.train, split.test, strict=True):
             is_new |= holds & (np.bincount(codes[trains], minlength=len(spellings)) == 0)[codes]
-        scored = fitted.scored.take(is_new[fitted.judged])
-        if np.isin(scored.y, data.rare).sum() >= FEWEST_RARE and len(scored.y) < len(fitted.judged):
+        scored = fitted.scored.take(is_new[fitted.evaluated])
+        if np.isin(scored.y, data.rare).sum() >= FEWEST_RARE and len(scored.y) < len(fitted.evaluated):
             base_rate, figures, intervals = segment_figures(fitted.decision, scored)
             found.append(
                 NewValues(

@@ -124,7 +124,7 @@ def _report(
                 strict=True,
             )
         ),
-        mistakes=confident_mistakes(decision, fitted.scored, table.row_numbers(data.rows.position[fitted.judged])),
+        mistakes=confident_mistakes(decision, fitted.scored, table.row_numbers(data.rows.position[fitted.evaluated])),
         notes=[
             *data.notes,
             *fitted.validation.notes,

@@ -40,10 +40,10 @@ def inner_folds(data: Dataset, rng: np.random.Generator) -> np.ndarray:
 def _by_time(data: Dataset, clock: Column, job: Job) -> Validation:
     rows, time, notes = data.rows, data.time, []
     split = time_split(job.recipe.split, time, rows.y, rows.weight, Note("time-split", column=clock.name))
-    latest, is_rare = np.asarray(split.judge.any(0)), np.isin(rows.y, data.rare)
+    latest, is_rare = np.asarray(split.test.any(0)), np.isin(rows.y, data.rare)
     if not latest.any() or not split.train.any(1).all():
         raise RarefindError(f"{clock.name!r} has too few different times to split by. Shuffle with --time none.")
-    start, forward = time[latest].min(), np.asarray(split.judge.any(1))
+    start, forward = time[latest].min(), np.asarray(split.test.any(1))
 
     # Live, the labels of the rows just before would not have come in yet.
     earlier = np.sort(time[is_rare & (time < start)])
