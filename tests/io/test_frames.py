@@ -5,13 +5,14 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from scipy import sparse
 
 from rarefind.columns.column import Column
 from rarefind.errors import RarefindError
 from rarefind.io.frames import series_of
-from rarefind.io.open import table_of
+from rarefind.io.open import open_table, table_of
 
 
 class ArrayLike:
@@ -111,3 +112,37 @@ def test_integer_names_survive_reordering():
 def test_a_series_of_words_is_a_row_only_if_its_index_has_the_columns():
     words = pd.Series({"city": "Rome", "shop": "Esso"})
     assert (table_of(words).columns, table_of(words, ["shop"]).columns) == (["text"], ["city", "shop"])
+
+
+def test_a_named_index_is_a_column_if_it_is_asked_for():
+    frame = pd.DataFrame({"id": [7], "shop": ["a"], "n": [2]}).set_index(["id", "shop"])
+    assert (table_of(frame).columns, next(table_of(frame, ["shop"]).batches()).rows()) == (["n"], [("a", 2)])
+
+
+def test_rows_may_come_from_a_generator():
+    assert next(table_of(pd.DataFrame({"a": [1], "b": [2]}).itertuples(index=False)).batches(["b"])).rows() == [(2,)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "row"),
+    [
+        (pa.array([[("a", 1), ("b", 2)], None], pa.map_(pa.string(), pa.int8())), ("a 1 b 2",)),
+        (pa.array(["{}", None], pa.json_()), ("{}",)),
+        (pa.array(pd.arrays.IntervalArray.from_tuples([(0, 5), None])), (0, 5)),
+        (pa.array(pd.array(["2024-03", None], "period[M]")), (datetime(2024, 3, 1),)),
+        (pa.array(pd.array(["2024-03-02", None], "period[D]")), (datetime(2024, 3, 2),)),
+    ],
+)
+def test_arrows_rarer_types_become_plain_columns(tmp_path, cells, row):
+    pq.write_table(X := pa.table({"v": cells}), tmp_path / "a.parquet")
+    for table in (table_of(X), open_table(tmp_path / "a.parquet")):
+        assert next(table.batches()).rows() == [row, (None,) * len(row)]
+
+
+def test_a_very_wide_decimal_is_read_or_refused_by_name_and_only_if_used(tmp_path):
+    X = pa.table({"wide": pa.array([Decimal("1.1")], pa.decimal256(76, 38)), "n": [2]})
+    assert next(table_of(X).batches()).rows() == [(1.1, 2)]
+    pq.write_table(X, tmp_path / "a.parquet")
+    assert next(open_table(tmp_path / "a.parquet").batches(["n"])).rows() == [(2,)]
+    with pytest.raises(RarefindError, match="'wide'.*38 digits"):
+        list(open_table(tmp_path / "a.parquet").batches())

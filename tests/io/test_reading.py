@@ -458,3 +458,21 @@ def test_a_missing_file_suggests_a_near_one(tmp_path):
     (tmp_path / "sales.csv").touch()
     with pytest.raises(RarefindError, match="no file .* Did you mean 'sales.csv'"):
         open_table(tmp_path / "sale.csv")
+
+
+def test_partition_folders_are_columns_in_any_format(tmp_path):
+    for shop in ("Köln", "__HIVE_DEFAULT_PARTITION__"):
+        (tmp_path / f"shop={shop}").mkdir()
+        (tmp_path / f"shop={shop}" / "0.csv").write_text(CLEAN + "24.5,Total,")
+    table = open_table(tmp_path, ["label"])
+    assert rows_of(table) == [(*row, shop) for shop in ("Köln", "") for row in ROWS]
+    assert sum("totals" in note for note in table.notes) == 2
+    assert [batch.rows() for batch in table.batches(["shop"])] == [[("Köln",)] * 3, [(None,)] * 3]
+
+
+@pytest.mark.parametrize(
+    "whole", [{"label": {"0": 1, "1": 0}}, {"data": [{"label": 1}]}, {"label": dict.fromkeys(range(30_000), 1)}]
+)
+def test_json_that_is_one_object_says_what_shape_is_wanted(opened, whole):
+    with pytest.raises(RarefindError, match="list of objects"):
+        opened(json.dumps(whole)).find("label")

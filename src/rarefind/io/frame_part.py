@@ -66,7 +66,8 @@ def allow_offset_zones(schema: str) -> None:
 
 
 def _is_plain(dtype: pl.DataType) -> bool:
-    return not (dtype.is_nested() or dtype == pl.Binary or re.match(_OFFSET, getattr(dtype, "time_zone", None) or ""))
+    has_offset = re.match(_OFFSET, getattr(dtype, "time_zone", None) or "")
+    return not (dtype.is_nested() or isinstance(dtype, pl.Binary | pl.BaseExtension) or has_offset)
 
 
 def _as_text(cells: pl.Series) -> pl.Series:

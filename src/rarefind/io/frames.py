@@ -3,7 +3,7 @@
 Some messages use scikit-learn's wording, which its users and checks expect.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, is_dataclass
 from typing import Any
 
@@ -25,6 +25,8 @@ def part_of(X: Any, expect: Sequence[str] = ()) -> FramePart:
         raise TypeError(
             "Sparse input is not supported: pass a dense array, as from X.toarray(), or the texts themselves."
         )
+    if isinstance(X, Iterator) and not _is_arrow(X):
+        X = list(X)
     if (columns := _named_columns(X, expect)) is None:
         return _from_array(X)
     if {name for name, _ in columns} == set(range(len(columns))):  # pandas names a frame's columns by position.
@@ -58,7 +60,10 @@ def series_of(values: Any) -> pl.Series:
 
 def _named_columns(X: Any, expect: Sequence[str]) -> list[tuple[Any, Any]] | None:
     """Each column with its name, or None if X carries no names."""
-    if hasattr(X, "iloc") and X.ndim == 2 or isinstance(X, Mapping) and all(map(_is_column, X.values())):
+    if hasattr(X, "iloc") and X.ndim == 2:
+        wanted = [name for name in X.index.names if name in expect and name not in X.columns]
+        return list((X.reset_index(wanted) if wanted else X).items())
+    if isinstance(X, Mapping) and all(map(_is_column, X.values())):
         return list(X.items())
     if isinstance(X, np.ndarray | np.void) and X.dtype.names:
         return [(name, np.atleast_1d(X[name])) for name in X.dtype.names]
@@ -68,8 +73,8 @@ def _named_columns(X: Any, expect: Sequence[str]) -> list[tuple[Any, Any]] | Non
         if not isinstance(X, pl.DataFrame):
             allow_offset_zones(str(getattr(X, "schema", "")))
         try:
-            return [(cells.name, cells) for cells in pl.DataFrame(X)]
-        except pl.exceptions.PolarsError as error:
+            return [(cells.name, cells) for cells in pl.DataFrame(_without_wide_decimals(X))]
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             raise RarefindError(f"Cannot read X: {error}") from error
     if hasattr(X, "iloc") and not _is_row(X, expect):
         X = np.asarray(X)
@@ -81,6 +86,14 @@ def _named_columns(X: Any, expect: Sequence[str]) -> list[tuple[Any, Any]] | Non
         raise RarefindError("Some rows of X carry the names of their columns, and others do not.")
     names = dict.fromkeys(name for record in records for name in record)
     return [(name, [record.get(name) for record in records]) for name in names]
+
+
+def _without_wide_decimals(table: Any) -> Any:
+    """Polars cannot take pyarrow's decimal256."""
+    for place, field in enumerate(table.schema if hasattr(table, "set_column") else ()):
+        if str(field.type).startswith("decimal256"):
+            table = table.set_column(place, field.name, table[place].cast("string").cast("float64"))
+    return table
 
 
 def _record(row: Any) -> Mapping[Any, Any] | None:

@@ -19,6 +19,10 @@ from rarefind.limits import MAX_CELL_BYTES, MAX_JSON_DEPTH
 
 # An integer that a float could not hold stays as written, so that a long id keeps its digits in any column.
 _decode = json.JSONDecoder(parse_int=lambda digits: int(digits) if len(digits) < 16 else digits, strict=False).decode
+_ONE_OBJECT = (
+    "One object is one row. Give a list of objects, or an object on each line, as "
+    "pandas' to_json(orient='records') does."
+)
 
 
 class JsonPart(Part):
@@ -29,10 +33,11 @@ class JsonPart(Part):
         self._is_list = is_list
         # Any row may bring a new key or type, so finding the columns takes a pass of its own.
         types: dict[str, set[type]] = {}
-        for row in self._rows():
+        rows = 0
+        for rows, row in enumerate(self._rows(), 1):
             for key, value in row.items():
                 types.setdefault(key, set()).add(type(value))
-            check_width(source.name, len(types))
+            check_width(source.name, len(types), _ONE_OBJECT * (rows == 1))
         if not types:
             raise EmptyFileError(f"{source.name} is empty.")
         types |= {name: {float} for name in missing_items(types, expect)}
@@ -42,7 +47,7 @@ class JsonPart(Part):
         self._keys = dict(zip(names, zip(spellings, dtypes, strict=True), strict=True))
         super().__init__(source.name, names, dtypes=dtypes)
         self.reading.notes |= self._text.notes
-        self.hint = self._text.hint
+        self.hint = _ONE_OBJECT if rows == 1 and not is_list else self._text.hint
 
     def _spellings(self, keys: list[str]) -> list[list[str]]:
         """Each column's keys. Those that differ only in letter case are one column, unless some row has both."""

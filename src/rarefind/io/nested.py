@@ -4,6 +4,7 @@ A record's fields become columns such as user.age, and a list of numbers becomes
 list becomes its items joined by spaces, and so does one that is `expected` under its own name.
 """
 
+import json
 import re
 from collections.abc import Collection, Iterator, Mapping
 from numbers import Real
@@ -19,6 +20,7 @@ from rarefind.io.values import typed_series
 from rarefind.limits import MAX_JSON_DEPTH
 
 LISTS = (list, tuple, np.ndarray)
+_PERIODS = {"Y-DEC": "Y", "M": "M", "D": "D", "h": "h", "min": "m", "s": "s"}  # pandas' names, and NumPy's
 
 
 class TargetName(str):
@@ -49,13 +51,17 @@ def flatten_record(record: Mapping[Any, Any], expected: Collection[str] = (), de
 def flatten_series(name: str, cells: pl.Series, expected: Collection[str] = ()) -> Iterator[tuple[str, pl.Series]]:
     """A list of numbers gives as many columns as the longest among these cells has items."""
     cells = unnamed(cells)
-    if cells.dtype == pl.Struct:
+    if isinstance(cells.dtype, pl.BaseExtension):
+        yield from flatten_series(name, _stored(cells, cells.dtype), expected)
+    elif cells.dtype == pl.Struct:
         for field in cells.struct.unnest():
             yield from flatten_series(f"{name}.{field.name}", field, expected)
     elif cells.dtype == pl.Array:
         yield from flatten_series(name, cells.arr.to_list(), expected)
-    elif not isinstance(cells.dtype, pl.List):
+    elif not cells.dtype.is_nested():
         yield name, cells
+    elif not isinstance(cells.dtype, pl.List):  # A map. Its keys are data, and may be too many to be columns.
+        yield name, typed_series([_joined(list((pairs or {}).items())) for pairs in cells.to_list()], pl.String())
     elif _is_target(name, expected):
         yield name, pl.Series([None if tags is None else packed(tags) for tags in cells.to_list()], dtype=pl.String)
     elif cells.dtype.inner.is_numeric() and name not in expected:
@@ -68,6 +74,15 @@ def flatten_series(name: str, cells: pl.Series, expected: Collection[str] = ()) 
 def missing_items(names: Collection[str], expected: Collection[str]) -> list[str]:
     """The expected columns that are absent only because every list here is shorter than the longest in training."""
     return [name for name in expected if name not in names and re.sub(r"\.\d+$", ".0", name) in names]
+
+
+def _stored(cells: pl.Series, dtype: pl.BaseExtension) -> pl.Series:
+    """The values behind one of Arrow's extension types. A pandas period is stored as a count since 1970."""
+    stored = cells.ext.storage()
+    if dtype.ext_name() == "pandas.period" and (unit := _PERIODS.get(json.loads(dtype.ext_metadata() or "")["freq"])):
+        starts = stored.fill_null(0).to_numpy().astype(f"M8[{unit}]").astype("M8[us]")
+        return pl.Series(starts).set(stored.is_null(), None)
+    return stored
 
 
 def _are_numbers(items: Any) -> bool:

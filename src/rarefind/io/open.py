@@ -12,6 +12,7 @@ from rarefind.io.frames import part_of
 from rarefind.io.jsonlines import JsonPart
 from rarefind.io.parquet import ParquetPart
 from rarefind.io.part import Part
+from rarefind.io.partitions import with_partitions
 from rarefind.io.sources import TABLE_NAME, EmptyFileError, Source, find_sources
 from rarefind.io.table import Table
 from rarefind.io.texts import FASTTEXT_LABEL, FastTextPart, TextFolderPart
@@ -34,7 +35,7 @@ def open_table(
     parts = []
     for source in sources:
         try:
-            parts.append(_part(source, expect, sheet))
+            parts.append(with_partitions(_part(source, expect, sheet), source.folders))
         except EmptyFileError:
             if not parts and source is sources[-1]:
                 raise

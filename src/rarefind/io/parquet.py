@@ -1,15 +1,16 @@
-"""Parquet files, with the columns that a partitioned data set keeps in its folder names."""
+"""Parquet files."""
 
 from base64 import b64decode
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from urllib.parse import unquote
 
 import polars as pl
 
 from rarefind.errors import RarefindError
 from rarefind.io.frame_part import FramePart, allow_offset_zones
 from rarefind.io.sources import EmptyFileError, Source
+
+_MOST_DIGITS = 38  # Of a decimal that Polars can read.
 
 
 class ParquetPart(FramePart):
@@ -18,9 +19,18 @@ class ParquetPart(FramePart):
         with self._scanned() as frame:
             if not (schema := frame.collect_schema()) or not frame.select(pl.len()).collect().item():
                 raise EmptyFileError(f"{source.name} is empty.")
-        super().__init__(pl.LazyFrame(schema=schema), name=source.name, expect=expect)
+        self._too_wide = {
+            place: name for place, name in enumerate(schema) if getattr(schema[name], "precision", 0) > _MOST_DIGITS
+        }
+        dtypes = dict(schema) | dict.fromkeys(self._too_wide.values(), pl.Float64())
+        super().__init__(pl.LazyFrame(schema=dtypes), name=source.name, expect=expect)
 
     def _slices(self, places: list[int], rows: int) -> Iterator[pl.DataFrame]:
+        if names := [self._too_wide[place] for place in places if place in self._too_wide]:
+            raise RarefindError(
+                f"Column {names[0]!r} of {self.source.name} holds decimals of over {_MOST_DIGITS} digits, which cannot "
+                "be read. Save it as floats or as text."
+            )
         with self._scanned() as frame:
             yield from frame.select(pl.nth(places)).collect_batches(chunk_size=rows)
 
@@ -29,12 +39,7 @@ class ParquetPart(FramePart):
         try:
             content = self.source.whole()
             allow_offset_zones(b64decode(pl.read_parquet_metadata(content).get("ARROW:schema", "")).decode("latin-1"))
-            frame = pl.scan_parquet(content, glob=False, hive_partitioning=False)
-            for name, equals, value in (unquote(folder).partition("=") for folder in self.source.folders):
-                if equals and name not in frame.collect_schema():
-                    cell = None if value == "__HIVE_DEFAULT_PARTITION__" else value
-                    frame = frame.with_columns(pl.lit(cell, pl.String).alias(name))
-            yield frame
+            yield pl.scan_parquet(content, glob=False, hive_partitioning=False)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             reason = str(error).splitlines()[0]
             raise RarefindError(f"{self.source.name} is damaged or cut off: {reason}.") from error

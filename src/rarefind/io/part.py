@@ -140,9 +140,9 @@ def batch_rows(width: int) -> int:
     return max(1_000, min(200_000, 4_000_000 // max(width, 1)))
 
 
-def check_width(name: str, width: int) -> None:
+def check_width(name: str, width: int, hint: str = "") -> None:
     if width > MAX_COLUMNS:
-        raise RarefindError(f"{name} has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
+        raise RarefindError(f"{name} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. {hint}".strip())
 
 
 def _renamed(batch: pl.DataFrame, sources: dict[str, str]) -> pl.DataFrame:
