@@ -88,7 +88,7 @@ def test_a_cell_that_reads_two_ways_follows_its_file_then_training_or_is_unreada
 
 def test_evidence_late_in_a_file_settles_its_first_rows(tmp_path, monkeypatch):
     monkeypatch.setattr(decoding, "BLOCK_BYTES", 100)
-    (tmp_path / "a.csv").write_text("v;day\n" + "1,234;01/02/2024\n" * 30 + "2,5;13/02/2024\n" * 9)
+    (tmp_path / "a.csv").write_text("v;day\n" + "1,234;01/02/2024\n" * 30 + "2,5;13/02/2024\n" * 30)
     columns = [Column("v", "number", thousands=","), Column("day", "date", day_first=False)]
     first, *later = (parsed for parsed, _ in open_table(tmp_path / "a.csv", ["v"]).typed(columns))
     assert later and (first["v"][0], first["day"][0]) == (1.234, seconds(2024, 2, 1))

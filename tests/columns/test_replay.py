@@ -127,3 +127,21 @@ def test_dates_that_training_had_as_numbers_may_be_spelled_out(first, per_day):
     numbers = [first + per_day * day for day in range(0, 360, 3)]
     column = trained_on(numbers)
     assert read(MOMENTS[:3], column) == read([str(moment) for moment in MOMENTS[:3]], column) == numbers[:3]
+
+
+@pytest.mark.parametrize("strays", [1, 20, 100])
+@pytest.mark.parametrize(
+    ("trained", "cells", "stray"),
+    [
+        (AMOUNTS, [f"{amount:,}" for amount in range(100, 2_400, 7)], "1.250"),
+        (AMOUNTS, [f"{amount:,}" for amount in range(100, 2_400, 7)], "12,50"),
+        (["1.25", "2.5"], [f"{amount / 1000:.3f}" for amount in range(1_000, 2_400, 7)], "999"),
+        ([*UNCLEAR_DATES[:9], "04/13/2024"], UNCLEAR_DATES, "13/04/2024"),
+    ],
+)
+def test_a_minority_of_strays_changes_no_other_cell(trained, cells, stray, strays):
+    columns = [trained_on(trained), Column("w", "number")]
+    clean, beside = (parse(pl.DataFrame({"v": v, "w": "3"}), columns)["v"] for v in (cells, cells + [stray] * strays))
+    assert beside[:-strays].tolist() == clean.tolist()
+    elsewhere = pl.DataFrame({"v": cells, "w": ["2,5"] * strays + ["3"] * (len(cells) - strays)})
+    assert parse(elsewhere, columns)["v"].tolist() == clean.tolist()

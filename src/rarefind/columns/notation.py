@@ -107,7 +107,12 @@ def notation_of(column: Column) -> str | bool | None:
 
 
 def _following(column: Column, votes: Counter[Any], pooled: Counter[Any], rows: int) -> Column:
-    winner = next((winner for winner in map(clear_winner, (votes, pooled)) if winner is not None), None)
+    def is_enough(evidence: Counter[Any]) -> bool:
+        """To overrule training, the cells that show a notation must be as many as those that it would change."""
+        winner = clear_winner(evidence)
+        return winner is not None and (notation_of(column) in (winner, None) or evidence[winner] >= votes[None])
+
+    winner = next(map(clear_winner, filter(is_enough, (votes, pooled))), None)
     if winner is not None and column.kind == "date":
         return replace(column, day_first=winner)
     if winner is not None:

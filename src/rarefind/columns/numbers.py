@@ -43,8 +43,11 @@ class Numerals:
         # Decimals would vary in length, or else appear on every value; thousands marks appear only from 1,000 up.
         if ambiguous.n_unique() >= 10 and len(ambiguous) > 50 * (votes["."] + votes[","]):
             units = floats(self.text.filter(self.text.str.contains(r"^\d{1,3}$")))
-            hundreds = units > 10 * np.median(floats(ambiguous.str.replace(",", ".", literal=True)))
-            votes["." if "," in ambiguous.sort()[len(ambiguous) // 2] else ","] += int(hundreds.sum())
+            hundreds = units[units > 10 * np.median(floats(ambiguous.str.replace(",", ".", literal=True)))]
+            # One value that keeps coming, such as 999, is a code for a gap.
+            if len(hundreds) > 2 + len(ambiguous) / 20 and len(set(hundreds)) > 2:
+                for mark, decimal in OTHER_MARK.items():
+                    votes[decimal] += int(ambiguous.str.contains(mark, literal=True).sum())
         return votes
 
     def has_thousands(self, decimal: str) -> bool:
