@@ -117,6 +117,10 @@ def test_random_tables_in_random_dialects_read_back_unchanged(
         ("  " + CLEAN.replace(",", "   ").replace("\n", " \n "), "1 empty line"),
         (CLEAN.replace("label\n", "label\nEUR,,\n"), "1 row of units"),
         (CLEAN + "24.5,Total,", "1 row of totals"),
+        (CLEAN + "24.5,Total,\n,,\nExported 2024,,\n", "3 rows of totals"),
+        (CLEAN + "(3 rows affected),,\nCompletion time: 09:30,,\n", "2 rows of totals"),
+        (CLEAN.replace("label\n", "label\n------,----,-----\n"), "1 row of units"),
+        (CLEAN.replace("20", '\ufeff"amount",city,label\n20'), "1 row with a repeat"),
         (CLEAN.replace("20", "amount,city,label\n20"), "1 row with a repeat"),
     ],
 )
@@ -476,3 +480,16 @@ def test_partition_folders_are_columns_in_any_format(tmp_path):
 def test_json_that_is_one_object_says_what_shape_is_wanted(opened, whole):
     with pytest.raises(RarefindError, match="list of objects"):
         opened(json.dumps(whole)).find("label")
+
+
+def test_a_second_header_in_another_order_stops_at_its_row(opened):
+    with pytest.raises(RarefindError, match="Row 4 .* second header"):
+        rows_of(opened(CLEAN + "city,amount,label\nRome,2,ok\n"))
+
+
+@pytest.mark.parametrize(
+    ("last", "rows"), [("Gesamtergebnis,435,60", 30), ("Gesamtergebnis,435,61", 31), ("Esso,900,", 31)]
+)
+def test_exact_sums_are_totals_under_any_caption(opened, last, rows):
+    lines = ["shop,amount,items", *(f"Aral,{amount},2" for amount in range(30)), last]
+    assert len(rows_of(opened("\n".join(lines), expect=["amount"]))) == rows

@@ -1,6 +1,7 @@
 """CSV and TSV. Polars reads each block that keeps to the standard, and a slower, lenient reader takes the rest."""
 
 import re
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
@@ -43,7 +44,9 @@ class DelimitedPart(GridPart):
         self._has_padded_quotes = bool(re.search(f'{re.escape(self._separator)} +"[^"]'.encode(), start))
 
     def _rows(self, counts: Counter[str]) -> Iterator[pl.DataFrame]:
-        blocks = _at_row_ends(_after_lines(self._text.blocks(decoding.BLOCK_BYTES), self._header_end))
+        blocks = map(
+            _without_boms, _at_row_ends(_after_lines(self._text.blocks(decoding.BLOCK_BYTES), self._header_end))
+        )
         line = self._header_end
         for block in blocks:
             if (batch := self._read_strictly(block)) is not None:
@@ -126,6 +129,11 @@ def _separator(name: str, start: bytes, expect: Sequence[str]) -> str:
         return names_found(header, expect), 1 + sum(len(row) == len(header) for row in below) if header[1:] else 0
 
     return max([_NO_SEPARATOR, *(separator for separator in _SEPARATORS if separator.encode() in start)], key=fit)
+
+
+def _without_boms(block: bytes) -> bytes:
+    """Files that were joined keep the byte-order mark before each of their headers."""
+    return re.sub(b"(?m)^" + BOM_UTF8, b"", block) if b"\xef" in block and BOM_UTF8 in block else block
 
 
 def _after_lines(blocks: Iterator[bytes], count: int) -> Iterator[bytes]:

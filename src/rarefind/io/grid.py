@@ -1,5 +1,6 @@
 """What CSV files and sheets share: a grid of text, in which not every row or column is data."""
 
+import re
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,14 +9,18 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import polars as pl
 
-from rarefind.columns.cells import fold, trim
+from rarefind.columns.cells import MISSING_MARKS, fold, trim
 from rarefind.columns.numbers import Numerals
+from rarefind.errors import RarefindError
 from rarefind.io.header import column_names, find_header, lacks_header, starts_with_units
 from rarefind.io.part import Part, check_width
 from rarefind.io.sources import EmptyFileError
 from rarefind.notes import Note
 
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "итого", "合計", "合计", "총계"}
+_CLOSING_MARK = re.compile(r"```|\x1a|\([\d,]+ rows?( affected)?\)|[\d,]+ rows? (selected|in set).*")
+_MOST_FOOTNOTES = 10
+_COMPARED_ROWS = 100
 
 
 class GridPart(Part):
@@ -34,7 +39,7 @@ class GridPart(Part):
         self._places = [str(place) for place in range(len(self._header))]
         super().__init__(name, column_names(self._header)[: _table_width(self._header, below)])
         self._has_units = has_header and starts_with_units(below, len(self.columns))
-        self._has_totals: bool | None = None
+        self._footer_rows: int | None = None
         if titles:
             self.reading.add(Note("title-rows", count=titles))
         if not has_header:
@@ -57,9 +62,10 @@ class GridPart(Part):
             else:
                 held = held.vstack(batch)
         rows = _without_blank_end(held)
-        if rows.height and self._is_footer(rows.row(-1)):
-            counts["footer-rows"] = 1
-            rows = _without_blank_end(rows[:-1])
+        if self._footer_rows is None:
+            self._footer_rows = self._footer_height(rows)
+        counts["footer-rows"] = self._footer_rows
+        rows = _without_blank_end(rows[: rows.height - self._footer_rows])
         counts["empty-rows"] += held.height - rows.height - counts["footer-rows"]
         if rows.height:
             yield self._named(rows)
@@ -78,7 +84,7 @@ class GridPart(Part):
                 beyond = pl.any_horizontal(pl.nth(range(len(self.columns), batch.width)).str.contains(r"\S"))
                 counts["extra-cells"] += batch.select(beyond.sum()).item()
                 batch = batch[:, : len(self.columns)]
-            if repeats := self._header_repeats(batch):
+            if repeats := self._header_repeats(batch, kept + len(skipped)):
                 counts["repeated-header"] += len(repeats)
                 skipped += [kept + place - earlier for earlier, place in enumerate(repeats)]
                 batch = batch.filter(pl.repeat(True, batch.height, eager=True).scatter(repeats, False))
@@ -87,37 +93,63 @@ class GridPart(Part):
                 yield batch
         self.reading.skipped = skipped
 
-    def _header_repeats(self, batch: pl.DataFrame) -> list[int]:
-        names = [trim(name) for name in self._header[: batch.width]]
+    def _header_repeats(self, batch: pl.DataFrame, rows_before: int) -> list[int]:
+        header = self._header[: batch.width]
+        names = list(map(trim, header))
         if batch.width == 1 or not any(names):
             return []
-        # One column rules out nearly every row cheaply.
+        # One column rules out nearly every row cheaply. Names that are numbers come in any order among the data.
         place = next(place for place, name in enumerate(names) if name)
-        candidates = (batch.to_series(place) == self._header[place]).arg_true()
-        rows = zip(candidates, batch[candidates].rows(), strict=True)
-        return [at for at, row in rows if [trim(cell or "") for cell in row] == names]
+        are_words = any(letter.isalpha() for letter in names[place])
+        starts = [name for name in header if trim(name)] if are_words else [header[place]]
+        candidates = batch.to_series(place).is_in(starts).arg_true()
+        repeats = []
+        for at, row in zip(candidates, batch[candidates].rows(), strict=True):
+            if (cells := [trim(cell or "") for cell in row]) == names:
+                repeats.append(at)
+            elif sorted(cells) == sorted(names):
+                raise RarefindError(
+                    f"Row {rows_before + at + 1:,} of {self.name} is a second header, with the columns in another "
+                    "order. Keep the tables in separate files and name their folder, so that they are matched by name."
+                )
+        return repeats
 
-    def _is_footer(self, row: Sequence[str | None]) -> bool:
-        filled = {place: cell for place, cell in enumerate(row) if cell and cell.strip()}
-        if list(map(fold, filled.values())) in (["```"], ["\x1a"]):
-            return True
-        if self._has_totals is None:
-            figures = {place: cell for place, cell in filled.items() if fold(cell).rstrip(":") not in _TOTALS}
-            self._has_totals = len(figures) < len(filled) and self._holds_a_sum(figures)
-        return self._has_totals
+    def _footer_height(self, rows: pl.DataFrame) -> int:
+        """How many of the last rows are totals or a closing mark, and the footnotes under that."""
+        height = 0
+        for back, row in enumerate(rows.tail(1 + _MOST_FOOTNOTES * (rows.width > 1)).rows()[::-1], 1):
+            filled = {place: cell for place, cell in enumerate(row) if cell and cell.strip()}
+            if len(filled) > 1:
+                return back if self._are_totals(filled, rows[: rows.height - back].tail(_COMPARED_ROWS)) else height
+            if any(_CLOSING_MARK.fullmatch(fold(cell)) for cell in filled.values()):
+                height = back
+        return height
 
-    def _holds_a_sum(self, figures: dict[int, str]) -> bool:
-        """Whether the last row's cells are numbers, and one is the sum of several above it. Total is also a shop."""
-        numerals = Numerals(pl.Series(list(figures.values()), dtype=pl.String))
-        if not figures or numerals.values(".").null_count() > numerals.text.null_count():
+    def _are_totals(self, filled: dict[int, str], above: pl.DataFrame) -> bool:
+        """Whether a row is a caption and sums. A word such as Total is no proof, since it is also a shop."""
+        figures = {place: cell for place, cell in filled.items() if re.search(r"\d", cell)}
+        captions = [fold(cell).rstrip(":") for place, cell in filled.items() if place not in figures]
+        captions = [caption for caption in captions if caption not in MISSING_MARKS]
+        if not figures or not captions or len(captions) > 1 and not set(captions) <= _TOTALS:
             return False
-        # By column and decimal mark, with the last row itself counted in.
+        numerals = Numerals(pl.Series(list(figures.values()), dtype=pl.String))
+        if numerals.values(".").null_count() > numerals.text.null_count():
+            return False
+        stated, is_named = _either_way(numerals).T, captions[0] in _TOTALS
+        # Under any other caption, each figure must be an exact sum, and only one that stands out is worth a pass.
+        largest = (abs(_either_way(Numerals(above.to_series(place)))).max(axis=1) for place in figures)
+        if not is_named and (
+            above.height < 10
+            or not all((abs(figure) > 2 * top).any() for figure, top in zip(stated, largest, strict=True))
+        ):
+            return False
+        # By column and decimal mark, with the row itself counted in.
         sums, terms = np.zeros((2, len(figures), 2))
         for batch in self._rows(Counter()):
             values = np.array([_either_way(Numerals(batch.to_series(place))) for place in figures])
             sums, terms = sums + values.sum(axis=2), terms + np.count_nonzero(values, axis=2)
-        stated = _either_way(numerals).T
-        return bool((np.isclose(sums - stated, stated, rtol=0.005) & (terms > 2) & (stated != 0)).any())
+        are_sums = np.isclose(sums - stated, stated, rtol=0.005 if is_named else 1e-9) & (terms > 2) & (stated != 0)
+        return bool(are_sums.any() if is_named else are_sums.any(axis=1).all())
 
 
 def _read_ahead(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
