@@ -71,3 +71,11 @@ def test_targets_that_are_not_classes_are_refused(cells, message):
 def test_an_unknown_class_suggests_a_near_one():
     with pytest.raises(RarefindError, match="Did you mean 'scam'"):
         Labels(("ok", "scam")).index("scan")
+
+
+@pytest.mark.parametrize(("more", "classes"), [(["0", "1"], "(0, 1)"), (["False", "True"], "(False, True)")])
+def test_true_and_false_are_the_classes_one_and_zero(more, classes):
+    reader, cells = LabelReader(), pl.Series(["0", "1", "False", "True", *more])
+    reader.codes(cells)
+    labels, _ = reader.finish("y")
+    assert (repr(labels.values), labels.codes(cells).tolist()) == (classes, [0, 1] * 3)

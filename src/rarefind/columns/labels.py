@@ -19,7 +19,7 @@ Label = bool | int | float | str
 BLANK = -1
 UNSEEN = -2
 
-_TRUTH = {"false": False, "true": True}
+_TRUTH = {"false": "0", "true": "1"}
 _INTEGER = re.compile(r"[+-]?(?:0|[1-9][0-9]{0,17})")
 _FRACTION = re.compile(r"[+-]?[0-9]*[.,][0-9]+(?:e[+-]?[0-9]+)?")
 
@@ -54,8 +54,8 @@ class Labels:
 class LabelReader:
     """Reads a target batch by batch, handing out provisional codes until `finish` knows all the classes.
 
-    Spellings that differ only in padding, letter case or a ".0" are one class. With `exact`, values are kept as they
-    are, type included.
+    Spellings that differ only in padding, letter case or a ".0" are one class, as are 1 and true. With `exact`, values
+    are kept as they are, type included.
     """
 
     def __init__(self, exact: bool = False) -> None:
@@ -72,7 +72,7 @@ class LabelReader:
         keys = [value if self._exact else _key(value) for value in values]
         # Beside classes that are words, "NA" or "None" may be a class too. Beside 0 and 1 it is a gap.
         others = [key for key in (*self._codes, *keys) if key not in MISSING_MARKS]
-        gaps = MISSING_MARKS if others and all(_is_coded(str(key)) for key in others) else NULL_MARKS
+        gaps = MISSING_MARKS if others and all(_INTEGER.fullmatch(str(key)) for key in others) else NULL_MARKS
 
         codes = np.full(len(values), BLANK, dtype=np.int32)
         for place, (value, key, count) in enumerate(zip(values, keys, counts, strict=True)):
@@ -109,8 +109,8 @@ class LabelReader:
             whole = not self._exact and all(isinstance(value, float) and value.is_integer() for value in commonest)
             return [int(value) for value in commonest] if whole else commonest
         keys = [str(key) for key in self._codes]
-        if all(key in _TRUTH for key in keys):
-            return [_TRUTH[key] for key in keys]
+        if set(keys) <= {"0", "1"} and all(trim(value)[0].isalpha() for value in commonest):
+            return [key == "1" for key in keys]
         if all(_INTEGER.fullmatch(key) for key in keys):
             return [int(key) for key in keys]
         return [trim(value) for value in commonest]
@@ -168,19 +168,14 @@ def _key(value: object) -> str:
     key = spelling(value)
     if key.endswith(".") and key[-2:-1].isalnum() and key not in MISSING_MARKS:  # Typed as a sentence.
         key = key[:-1]
-    return key[1:] if key[:1] == "+" and _INTEGER.fullmatch(key) else key
-
-
-def _is_coded(key: str) -> bool:
-    return key in _TRUTH or bool(_INTEGER.fullmatch(key))
+    return key[1:] if key[:1] == "+" and _INTEGER.fullmatch(key) else _TRUTH.get(key, key)
 
 
 def _look_up(index: dict[object, int], value: object) -> int:
     if value is None or isinstance(value, float) and math.isnan(value):
         return BLANK
     key = _key(value)
-    # True equals 1 as a key, so a file of true and false matches classes 0 and 1, and the other way round.
-    for candidate in (value, key, _TRUTH.get(key), int(key) if key in ("0", "1") else None):
+    for candidate in (value, key):
         if candidate in index:
             return index[candidate]
     return BLANK if key in MISSING_MARKS else UNSEEN
