@@ -56,7 +56,7 @@ class Table(Part):
     @property
     def notations(self) -> list[Note]:
         """A note for each column that is written otherwise than in training."""
-        return list(dict.fromkeys(note for part in self.parts for note in part.reading.notations.values()))
+        return list(dict.fromkeys(note for part in (*self.parts, self) for note in part.reading.notations.values()))
 
     @property
     def notes(self) -> list[Note]:
