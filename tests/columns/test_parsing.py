@@ -51,6 +51,7 @@ def test_numbers_as_people_write_them(cell, value):
     [
         (NUMBER, ["2-8", "<8", "21+", "1.2.3", "about 5", "1,23,4", "5 kg", "$"]),
         (DATE, ["soon", "31/02/2024", "2024-13-01", "1.2.3", "12", "2024-01-01 25:00"]),
+        *((DATE, [cell]) for cell in ("2024020721", "2402072124", "240207212400", "1.70734E+12")),
     ],
 )
 def test_unreadable_cells_are_counted_and_blanks_are_not(column, cells):
@@ -230,3 +231,25 @@ def test_a_bad_row_names_the_column(row):
 )
 def test_a_single_row_reads_plain_spellings_as_a_table_does(column, text):
     assert parse_row({"x": text}, [column])["x"] == parse(pl.DataFrame({"x": [text]}), [column])["x"]
+
+
+def test_epoch_times_are_read_though_a_few_look_like_compact_ones():
+    times = list(range(2_024_010_000, 2_030_010_000, 2_003))
+    assert read(times, DATE).tolist() == times
+
+
+@pytest.mark.parametrize(("form", "zero"), [(" $ {:,.2f} ", " $ -   "), ("{:,.2f} €", " -   € ")])
+def test_an_accountants_dash_is_zero(form, zero):
+    amounts = [0, 1234.5, 0, 20.25, 3] * 20
+    assert inferred_and_read([form.format(amount) if amount else zero for amount in amounts]).tolist() == amounts
+
+
+def test_zero_dates_are_blank():
+    values = inferred_and_read(["2024-03-01", "0000-00-00", "0000-00-00 00:00:00"] * 20)
+    np.testing.assert_array_equal(values[:3], [seconds(2024, 3, 1), np.nan, np.nan])
+
+
+def test_ip_addresses_are_no_numbers_though_billions_are():
+    addresses = [f"192.168.101.{100 + n % 4}" for n in range(40)]
+    assert inferred_and_read(addresses).to_list() == addresses
+    assert inferred_and_read(["192.168.101.300", "1.500.000.000"] * 20)[:2].tolist() == [192_168_101_300, 1.5e9]

@@ -145,3 +145,10 @@ def test_a_minority_of_strays_changes_no_other_cell(trained, cells, stray, stray
     assert beside[:-strays].tolist() == clean.tolist()
     elsewhere = pl.DataFrame({"v": cells, "w": ["2,5"] * strays + ["3"] * (len(cells) - strays)})
     assert parse(elsewhere, columns)["v"].tolist() == clean.tolist()
+
+
+@pytest.mark.parametrize("trained", [MOMENTS, [f"{moment}+09:00" for moment in MOMENTS]])
+def test_dates_that_lost_their_time_of_day_get_a_note(tmp_path, trained):
+    days = [moment.date() for moment in MOMENTS]
+    for before, now, notes in [(trained, days, ["no-time-of-day"]), (trained, trained, []), (days, days, [])]:
+        assert [note.code for note in read_parts(tmp_path, [trained_on(before)], {"v": now})[1].notes] == notes

@@ -14,6 +14,7 @@ NULL_MARKS = frozenset(
 )
 # These are blank among numbers or dates, but elsewhere may be meant: NA is Namibia, and "none" is an answer.
 MISSING_MARKS = NULL_MARKS | {"na", "n/a", "n.a.", "none", "nil", "missing", "unknown", "?", "-", "--", "–", "—", "."}
+MISSING_MARKS |= {day + time for day in ("0000-00-00", "00/00/0000", "00.00.0000") for time in ("", " 00:00:00")}
 
 SAMPLE_CELLS = 2_000
 _PADDING = " \t\r\n\x00\ufeff\u200b"

@@ -23,5 +23,6 @@ class Column:
     day_first: bool | None = None
     unit: str = ""  # Written before or after every number.
     zone: str = ""  # Of times that state none, and of the hours and weekdays that the model sees. See zones.py.
+    has_clock: bool = False  # Whether its dates had times of day.
     boolean: bool | None = None  # Whether it held true and false, so that all their spellings are read; None: unknown.
     time_form: TimeForm = ""  # What times look like in this column of numbers, should later cells spell them out.

@@ -7,7 +7,7 @@ import polars as pl
 
 from rarefind.columns.cells import distinct, floats, folded, mostly
 from rarefind.columns.durations import hour_of_24
-from rarefind.columns.zones import ABBREVIATIONS, from_wall_clock, zone_of
+from rarefind.columns.zones import ABBREVIATIONS, from_wall_clock, wall_clock, zone_of
 
 DAY = 86_400
 SPREADSHEET_1970 = 25_569
@@ -100,13 +100,34 @@ def typed_seconds(cells: pl.Series, zone: str) -> np.ndarray:
     return seconds if getattr(cells.dtype, "time_zone", None) else from_wall_clock(seconds, zone)
 
 
+def have_clock(seconds: np.ndarray, zone: str) -> bool:
+    """Whether most of the times are not at midnight."""
+    known = seconds[~np.isnan(seconds)]
+    return bool(np.count_nonzero(wall_clock(np, known, zone) % DAY) > len(known) / 2)
+
+
 def numeric_seconds(numbers: np.ndarray, zone: str) -> np.ndarray:
     """Dates held as plain numbers, told apart by size: spreadsheet days, 20240131, or epoch seconds, ms, µs or ns."""
     numbers = np.where((numbers >= 10_000) & (numbers < 1e20), numbers, np.nan)
     serial = np.round((numbers - SPREADSHEET_1970) * DAY, 3)
     written = from_wall_clock(np.where(numbers < 100_000, serial, compact_seconds(numbers)), zone)
     sizes = [numbers < 1e8, numbers < 1e11, numbers < 1e14, numbers < 1e17]
-    return np.where(np.isnan(written), numbers / np.select(sizes, [np.nan, 1, 1e3, 1e6], 1e9), written)
+    epoch = numbers / np.select(sizes, [np.nan, 1, 1e3, 1e6], 1e9)
+    return np.where(np.isnan(written) & ~_may_be_short_forms(numbers), epoch, written)
+
+
+def _may_be_short_forms(numbers: np.ndarray) -> np.ndarray:
+    """Which cells could as well be 2024013109, 2401310930 or 240131093000, if most could. Few epoch times can."""
+    # As epoch times, these lie after 2032 or before 1982.
+    ranges = ((2e9, 2.1e9, 100, 0), (2.1e9, 3.6e9, 1, 20e10), (1e11, 3.6e11, 1, 20e12))
+    forms = np.array(
+        [
+            (numbers >= low) & (numbers < high) & ~np.isnan(compact_seconds(numbers * scale + century))
+            for low, high, scale, century in ranges
+        ]
+    )
+    is_usual = forms.sum(axis=1) > np.count_nonzero(~np.isnan(numbers)) / 2
+    return forms[is_usual].any(axis=0)
 
 
 def compact_seconds(numbers: np.ndarray) -> np.ndarray:

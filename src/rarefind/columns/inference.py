@@ -20,6 +20,7 @@ from rarefind.errors import RarefindError, did_you_mean
 from rarefind.notes import Note
 
 _FEW_LEVELS = 20
+_IP_ADDRESS = r"^(?:(?:1?\d?\d|2[0-4]\d|25[0-5])\.){3}(?:1?\d?\d|2[0-4]\d|25[0-5])$"
 _UNSPACED_SCRIPT = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 
 
@@ -91,7 +92,7 @@ def _infer(cells: pl.Series, decimal: str, typed: bool) -> Column:
         sample = sample_of(folded(cells.unique(maintain_order=True)))
     if sample.is_empty():
         return Column(name, "category")
-    if mostly(sample.str.contains(r"\d|inf")):
+    if mostly(sample.str.contains(r"\d|inf|^-|-$")):
         if reason := _why_digits_are_codes(cells, sample, typed):
             return _category_or_identifier(cells, reason)
         if _are_numbers(sample) or mostly(~np.isnan(duration_seconds(sample))):
@@ -125,6 +126,8 @@ def _why_digits_are_codes(cells: pl.Series, sample: pl.Series, typed: bool) -> N
 def _are_numbers(sample: pl.Series) -> bool:
     if not sample.cast(pl.Float64, strict=False).has_nulls():
         return True
+    if mostly(sample.str.contains(_IP_ADDRESS)):  # Its points can pass for thousands marks.
+        return False
     readable = Numerals(sample, shared_unit(sample)).values(".").is_not_null()
     return mostly(readable) and not _are_levels(sample.filter(~readable), sample)
 

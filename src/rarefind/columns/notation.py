@@ -13,7 +13,7 @@ import polars as pl
 
 from rarefind.columns.cells import as_strings, floats, mostly, number_cells, sample_of, unnamed
 from rarefind.columns.column import Column, TimeForm
-from rarefind.columns.dates import Dates
+from rarefind.columns.dates import Dates, have_clock, typed_seconds
 from rarefind.columns.durations import duration_seconds
 from rarefind.columns.numbers import OTHER_MARK, Numerals, may_hide_thousands, shared_unit
 from rarefind.errors import RarefindError
@@ -66,14 +66,16 @@ def usual_decimal_mark(sample: pl.DataFrame) -> str:
 def date_column(cells: pl.Series) -> Column:
     if cells.dtype in (pl.Date, pl.Datetime):
         zone = getattr(cells.dtype, "time_zone", None)
-        return Column(cells.name, "date", zone=zone if zone and zone != "UTC" else "")
+        zone = zone if zone and zone != "UTC" else ""
+        return Column(cells.name, "date", zone=zone, has_clock=have_clock(typed_seconds(sample_of(cells), zone), zone))
     dates = Dates(sample_of(cells := as_strings(cells)))
     votes = dates.votes()
     if votes[None] and clear_winner(votes) is None:
         votes = Dates(cells.unique()).votes()
     # By simple majority, since training has no earlier notation to fall back on.
     day_first = None if votes[True] == votes[False] else votes[True] > votes[False]
-    return Column(cells.name, "date", day_first=day_first, zone=dates.zone(day_first))
+    has_clock = have_clock(dates.values(day_first, zone := dates.zone(day_first)), zone)
+    return Column(cells.name, "date", day_first=day_first, zone=zone, has_clock=has_clock)
 
 
 def clear_winner(votes: Counter[Any]) -> Any:

@@ -97,6 +97,7 @@ def shared_unit(cells: pl.Series) -> str:
 
 
 def _undecorated(text: pl.Series, unit: str) -> pl.Series:
+    text = text.str.replace(rf"^(?:{_CURRENCY}\s*-|-\s*{_CURRENCY})$", "0")  # Accountants write zero as a dash.
     if unit:
         text = text.str.replace(r"^([(+-]?){0}\s?|\s?{0}$".format(pl.escape_regex(unit)), "${1}")
     return (

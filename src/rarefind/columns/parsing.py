@@ -16,6 +16,7 @@ import polars as pl
 from rarefind.columns.batch import Batch
 from rarefind.columns.booleans import BOOLEANS, boolean_numbers
 from rarefind.columns.cells import (
+    SAMPLE_CELLS,
     as_strings,
     categories,
     category_of,
@@ -32,13 +33,14 @@ from rarefind.columns.dates import DAY, SPREADSHEET_1970, Dates, iso_seconds, nu
 from rarefind.columns.durations import duration_seconds
 from rarefind.columns.notation import as_written, notation_of
 from rarefind.columns.numbers import Numerals, may_hide_thousands
-from rarefind.columns.zones import from_wall_clock
+from rarefind.columns.zones import from_wall_clock, wall_clock
 from rarefind.errors import RarefindError
 from rarefind.notes import Note
 
 # The spellings that programs send, and that read one way only. Three decimals could be thousands.
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.(?![0-9]{3}$)[0-9]+)?")
 _ISO_TIME = re.compile(r"(?:19|20)\d\d-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[+-]\d\d:\d\d)?)?")
+_ROUNDED = r"^\s*\d(?:\.\d{1,5})?E\+\d+\s*$"  # As a spreadsheet saves a long number, keeping six digits.
 
 _NESTED, _MAY_BE_NAN = list | tuple | dict, float | date
 
@@ -70,6 +72,7 @@ class Parser:
                 parsed[column.name] = self._numbers(numbers[column.name], plain[column.name], column)
             elif column.kind == "date":
                 parsed[column.name] = self._dates(cells, column)
+                self._note_lost_clock(parsed[column.name], column)
             elif column.kind == "category":
                 parsed[column.name] = categories(cells).replace(BOOLEANS) if column.boolean else categories(cells)
             else:
@@ -101,9 +104,17 @@ class Parser:
         spellings, places = distinct(cells)
         dates = Dates(spellings)
         seconds = dates.values(self._in_table_notation(column, dates.votes()).day_first, column.zone)
-        seconds = np.where(np.isnan(seconds), numeric_seconds(floats(dates.text), column.zone), seconds)
+        numbers = floats(dates.text.set(spellings.str.contains(_ROUNDED), None))
+        seconds = np.where(np.isnan(seconds), numeric_seconds(numbers, column.zone), seconds)
         self._count_unreadable(column, spellings, dates.text, seconds, places)
         return seconds[places]
+
+    def _note_lost_clock(self, seconds: np.ndarray, column: Column) -> None:
+        """Only a note, since a file may well hold just the rows of midnight."""
+        sample = seconds[:: 1 + len(seconds) // SAMPLE_CELLS]
+        known = sample[~np.isnan(sample)]
+        if column.has_clock and len(known) >= 20 and not (wall_clock(np, known, column.zone) % DAY).any():
+            self.notations[column.name] = Note("no-time-of-day", column=column.name)
 
     def _in_table_notation(self, column: Column, votes: Counter[Any]) -> Column:
         if all(vote is not None and vote == notation_of(column) for vote in +votes):
