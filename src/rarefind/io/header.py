@@ -87,7 +87,7 @@ def lacks_header(rows: Sequence[Sequence[str]], header: int, expect: Sequence[st
 
 def starts_with_units(rows: Sequence[Sequence[str]], width: int) -> bool:
     """Whether the first of the rows below a header gives the columns' units or describes them. In doubt it is data."""
-    if rows and width > 1 and re.fullmatch(r"[-=]{3}[-=:+]+", "".join(map(trim, rows[0]))) and "-" not in rows[0]:
+    if rows and width > 1 and all(re.fullmatch(r"-+", trim(cell)) for cell in rows[0]) and "---" in ",".join(rows[0]):
         return True  # A ruled line, as database clients print.
     if len(rows) < 3 or width < 2:
         return False
