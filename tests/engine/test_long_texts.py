@@ -104,3 +104,17 @@ def test_pooling_takes_the_mean_of_the_odds():
 def test_spans_cover_every_row_and_pass_the_limit_by_at_most_one(sizes, most):
     parts = [sizes[span] for span in spans(np.array(sizes, int), most)]
     assert sum(parts, []) == sizes and all(sum(part[:-1]) < most for part in parts)
+
+
+def test_a_rare_tags_keyword_is_scaled_even_in_short_texts():
+    rng, tags = np.random.default_rng(1), np.arange(600)[:, None] % [2, 50] == 0
+    texts = [text(rng, 10) + " common" * int(first) + " scarce" * int(second) for first, second in tags]
+    vocabulary = Ngrams.fit(texts, 50_000)
+    scales = keyword_scales(vocabulary.tokens(NUMPY, texts), tags, np.ones(600, bool))
+    common, scarce = (scales[vocabulary.tokens(NUMPY, [word]).ids].max() for word in ("common", "scarce"))
+    assert scarce == pytest.approx(common, rel=0.25) and scarce > 1.1
+
+
+def test_tags_pool_their_odds_apart():
+    found = pooled(NUMPY, np.array([[0.5, 0.1], [0.75, 0.1]]), np.array([0, 0]), 1, common=None)
+    np.testing.assert_allclose(found, [[2 / 3, 0.1]])

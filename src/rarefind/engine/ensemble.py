@@ -106,7 +106,7 @@ def _train_networks(
         lambda weights: validation(finished(weights)),
         rate=recipe.optimizer.rate,
         epochs=recipe.epochs,
-        stopping=_stopping(recipe, len(data.rows), bool(texts)),
+        stopping=_stopping(data),
         plateau=recipe.plateau,
         callback=lambda record, _: callback(record),
         device=device,
@@ -164,11 +164,15 @@ def epoch_shape(recipe: Recipe, rows: int, has_text: bool) -> tuple[int, int]:
     return batch_size, padded_size(min(1 + rows // batch_size, 512 if has_text else 64), minimum=16)
 
 
-def _stopping(recipe: Recipe, rows: int, has_text: bool) -> Stopping:
+def _stopping(data: TrainingData) -> Stopping:
     """Text peaks once and then overfits. A small table is cheap, noisy, and often gains again after a lull."""
-    if recipe.stopping.patience != "auto":
-        return recipe.stopping
-    return recipe.stopping.model_copy(update={"patience": 4 if has_text else 25 if rows < SMALL_TABLE else 8})
+    stopping = data.recipe.stopping
+    if stopping.patience != "auto":
+        return stopping
+    if not data.encoded.tokens:
+        return stopping.model_copy(update={"patience": 25 if len(data.rows) < SMALL_TABLE else 8})
+    # A mean over tags moves smoothly, so a short lull is its peak.
+    return stopping.model_copy(update={"patience": 4 if data.rows.tags is None else 2})
 
 
 class _Validation:
