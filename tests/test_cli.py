@@ -50,7 +50,13 @@ def test_the_demo_says_that_it_is_simulated_and_leaves_a_model_that_works(cli):
     assert ran.status == 0
     assert "simulated" in ran.err
     assert "precision" in ran.out.lower()
-    evaluated = cli("evaluate", "rarefind-demo/model.rarefind", "rarefind-demo/simulated_payments.csv", "--json")
+    evaluated = cli(
+        "evaluate",
+        "rarefind-demo/model.rarefind",
+        "rarefind-demo/simulated_later.csv",
+        "--history=rarefind-demo/simulated_payments.csv",
+        "--json",
+    )
     assert json.loads(evaluated.out)["metrics"]["ap"] > 0.5
 
 
@@ -262,6 +268,6 @@ inputs.load_jax_meanwhile()
 for thread in set(threading.enumerate()) - {threading.current_thread()}:
     thread.join()
 assert "jax" in sys.modules
-assert set(os.environ) - before <= set(options.SET_BY_JAX), set(os.environ) - before
+assert set(os.environ) - before <= set(inputs.SET_BY_JAX), set(os.environ) - before
 """
     subprocess.run([sys.executable, "-c", script], check=True)

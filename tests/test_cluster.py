@@ -117,7 +117,9 @@ def test_comparisons_differ_only_in_their_times(both):
 
 def test_the_top_rows_of_all_parts_are_ranked_by_their_place_in_the_whole(files, payments_model):
     model, table = payments_model.model_, open_table(files.parts)
-    every = pl.concat(predictions(model, table)).with_row_index("row", 1).sort("p_fraud", descending=True)
+    # The file's own rows are counted, and the fourth part repeats its header as its second.
+    row = pl.int_range(1, pl.len() + 1)
+    every = pl.concat(predictions(model, table)).with_columns(row=row + (row > 4_501)).sort("p_fraud", descending=True)
     [top] = predictions(model, table, queue=Queue(30))
     assert top["row"].to_list() == every["row"][:30].to_list()
 
@@ -136,7 +138,7 @@ def test_one_file_and_a_pipe_are_read_here_with_a_note(cli, cluster, files, monk
     with zipfile.ZipFile(packed, "w") as archive:
         for name in ("part-0.csv", "part-1.csv"):
             archive.write(files.parts / name, name)
-    monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BytesIO(packed.getvalue())))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(packed.getvalue())))
     for data, reason, rows in ((files.parts / "part-0.csv", "one file", 1500), ("-", "a pipe", 3000)):
         done = cli("predict", files.model, data, "--out", "scores.csv", "--json", "--cluster", cluster.address)
         assert json.loads(done.out)["rows"] == rows and "cannot be spread" in done.err and reason in done.err

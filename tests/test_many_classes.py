@@ -70,3 +70,13 @@ def test_held_out_scores_rank_a_flipped_label_first(cli):
     cli("train", "rows.csv", "--target=y", "--effort=quick", "--held-out=held.csv", "--carry=note")
     held = pl.read_csv("held.csv")
     assert held["doubt_rank"][flipped] <= 3 and held["note"].equals(rows["note"])
+
+
+def test_a_later_goal_allows_for_the_rows_that_an_earlier_class_takes():
+    rng = np.random.default_rng(0)
+    y = rng.choice(3, 6_000, p=(0.8, 0.1, 0.1))
+    X = rng.normal(size=(6_000, 2)) + np.array([[0, 0], [2, 0], [2, 2.5]])[y]
+    model = Classifier(threshold="1:recall=0.9; 2:recall=0.6", effort="quick").fit(X, y)
+    assert [figures["recall"] for figures in model.metrics_["per_class"][1:]] == pytest.approx([0.9, 0.6], abs=0.02)
+    with pytest.raises(RarefindError, match="two goals"):
+        model.set_threshold("1:recall=0.9; 1:precision=0.9")

@@ -73,3 +73,13 @@ def test_goals_queue_report_drift_and_onnx(model, cli):
     )
     np.testing.assert_allclose(probabilities, model.predict_proba(X), atol=1e-4)
     assert (flags == model.predict(X)).mean() > 0.999
+
+
+def test_typed_tags_merge_a_bare_matrix_goes_by_position_and_strange_tags_are_counted():
+    X = np.random.default_rng(0).normal(size=(600, 2))
+    y = ["; ".join(["billing"] * int(a > 0.5) + ["late"] * int(b > 0.5)) + "." * int(b > 1) for a, b in X]
+    model = Classifier(tags=";", effort="quick").fit(X, y)
+    assert model.classes_.tolist() == ["billing", "late"] and model.score(X, model.predict(X)) == 1
+    with_commas = model.evaluate(X, [cell.replace(";", ",") for cell in y])
+    [check] = [check for check in with_commas.checks if check.code == "unseen-labels"]
+    assert check.message.values["count"] == sum(";" in cell for cell in y)

@@ -78,7 +78,7 @@ class FittedMixin:
         """The share of rows that `predict` gets right. An abstention is not right."""
         decision = self._fitted().decision
         table = self._table(X)
-        cells, _ = Target(labels_of(y, table, X), separator=self.model_.task.tags).of(
+        cells, _ = Target(self._labels(y, table, X), separator=self.model_.task.tags).of(
             pl.DataFrame(height=table.rows), 0
         )
         (truth, tags), chosen = (
@@ -141,7 +141,7 @@ class FittedMixin:
         models = {"this model": self._fitted()} | {name: other._fitted() for name, other in (against or {}).items()}
         named = {role: name for role, name in {"target": y, "weight": sample_weight}.items() if isinstance(name, str)}
         task, table = self.model_.task.updated(**named), self._open(as_path(X))
-        given = None if y is None or "target" in named else labels_of(y, table, X)
+        given = None if y is None or "target" in named else self._labels(y, table, X)
         if given is not None and any(model.scorer.history for model in models.values()):
             table = with_label_values(table, task, given)  # Earlier rows of X are history, labels and all.
         table = self._table(table, history, labels, list(models.values()), task)
@@ -238,6 +238,10 @@ class FittedMixin:
             for part in (table, *table.parts):
                 part.named = False
         return table
+
+    def _labels(self, y: Any, table: Table, X: Any) -> pl.Series:
+        decision = self._fitted().decision
+        return labels_of(y, table, X, decision.names if decision.rule.tags else ())
 
     def _fitted(self) -> Model:
         if not hasattr(self, "model_"):

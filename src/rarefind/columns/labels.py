@@ -47,7 +47,7 @@ class Labels:
         raise RarefindError(f"There is no class {label!r}. {did_you_mean(str(label), choices)}")
 
     def _by_spelling(self) -> dict[object, int]:
-        loose: dict[object, int] = {_key(value): index for index, value in enumerate(self.values)}
+        loose: dict[object, int] = {label_key(value): index for index, value in enumerate(self.values)}
         return loose | {value: index for index, value in enumerate(self.values)}
 
 
@@ -69,7 +69,7 @@ class LabelReader:
         """A provisional code for each cell, or BLANK. `rows` says how many rows each cell stands for."""
         values, places = _distinct_labels(raw)
         counts = np.bincount(places, rows, len(values)).astype(np.int64).tolist()
-        keys = [value if self._exact else _key(value) for value in values]
+        keys = [value if self._exact else label_key(value) for value in values]
         # Beside classes that are words, "NA" or "None" may be a class too. Beside 0 and 1 it is a gap.
         others = [key for key in (*self._codes, *keys) if key not in MISSING_MARKS]
         gaps = MISSING_MARKS if others and all(_INTEGER.fullmatch(str(key)) for key in others) else NULL_MARKS
@@ -142,7 +142,7 @@ class LabelReader:
                     if other != str(value)
                 )
                 notes.append(Note("labels-merged", spellings=", ".join(others), label=value))
-            if not self._exact and _key(value) in MISSING_MARKS - {"none", "unknown"}:
+            if not self._exact and label_key(value) in MISSING_MARKS - {"none", "unknown"}:
                 notes.append(Note("label-kept", label=value, count=spellings.total()))
         return notes
 
@@ -164,7 +164,7 @@ def _distinct_labels(raw: pl.Series) -> tuple[list[Any], np.ndarray]:
     return values, places
 
 
-def _key(value: object) -> str:
+def label_key(value: object) -> str:
     key = spelling(value)
     if key.endswith(".") and key[-2:-1].isalnum() and key not in MISSING_MARKS:  # Typed as a sentence.
         key = key[:-1]
@@ -174,7 +174,7 @@ def _key(value: object) -> str:
 def _look_up(index: dict[object, int], value: object) -> int:
     if value is None or isinstance(value, float) and math.isnan(value):
         return BLANK
-    key = _key(value)
+    key = label_key(value)
     for candidate in (value, key):
         if candidate in index:
             return index[candidate]

@@ -10,7 +10,7 @@ import polars as pl
 
 from rarefind.columns.booleans import boolean_numbers
 from rarefind.columns.cells import categories, category_of, distinct, trim, unnamed
-from rarefind.columns.labels import BLANK, Labels
+from rarefind.columns.labels import BLANK, UNSEEN, Labels, label_key
 from rarefind.errors import RarefindError
 from rarefind.limits import MAX_CLASSES
 
@@ -60,12 +60,23 @@ def pack_flags(columns: Sequence[pl.Series]) -> pl.Series:
 def tag_matrix(labels: Labels, cells: pl.Series) -> np.ndarray:
     """(rows, tags), of 0 and 1. A tag that `labels` lacks is passed over."""
     values, places = distinct(cells)
-    tags = pl.Series([unpacked(cell) for cell in values], dtype=pl.List(pl.String))
-    rows = np.repeat(np.arange(len(tags)), tags.list.len().to_numpy())
-    codes = labels.codes(tags.filter(tags.list.len() > 0).explode())
+    rows, codes = _tag_codes(labels, values)
     matrix = np.zeros((len(values), len(labels.values)), np.uint8)
     matrix[rows[codes >= 0], codes[codes >= 0]] = 1
     return matrix[places]
+
+
+def count_with_unseen_tags(labels: Labels, cells: pl.Series) -> int:
+    values, places = distinct(cells)
+    rows, codes = _tag_codes(labels, values)
+    return int(np.isin(places, rows[codes == UNSEEN]).sum())
+
+
+def _tag_codes(labels: Labels, cells: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+    """The row and the class of every tag in these cells."""
+    tags = pl.Series([unpacked(cell) for cell in cells], dtype=pl.List(pl.String))
+    rows = np.repeat(np.arange(len(tags)), tags.list.len().to_numpy())
+    return rows, labels.codes(tags.filter(tags.list.len() > 0).explode())
 
 
 def strata(tags: np.ndarray, totals: Sequence[float]) -> np.ndarray:
@@ -86,15 +97,15 @@ def read_labels(
 
 def find_tags(cells: pl.Series, rows: np.ndarray, declared: Sequence[str] = ()) -> Labels:
     """The tags in these cells, each of which stands for so many rows, under their commonest spellings."""
-    spellings: dict[str, Counter[str]] = {category_of(tag): Counter({tag: np.inf}) for tag in declared}
+    spellings: dict[str, Counter[str]] = {label_key(tag): Counter({tag: np.inf}) for tag in declared}
     for cell, count in zip(cells, rows.tolist(), strict=True):
         for tag in unpacked(cell or ""):
-            spellings.setdefault(category_of(tag), Counter())[tag] += count
+            spellings.setdefault(label_key(tag), Counter())[tag] += count
     if not 2 <= len(spellings) <= MAX_CLASSES:
         raise RarefindError(
             f"The target has {len(spellings):,} different tags, and needs from 2 to {MAX_CLASSES:,}. Check the "
             "separator."
         )
-    names = [counts.most_common(1)[0][0] for counts in spellings.values()]
+    names = [min(counts, key=lambda tag: (tag.endswith("."), -counts[tag])) for counts in spellings.values()]
     values: list[Any] = list(map(int, names)) if all(re.fullmatch(r"0|-?[1-9]\d*", name) for name in names) else names
     return Labels(tuple(values if declared else sorted(values)))

@@ -1,6 +1,7 @@
 """Choosing, from held-out scores, the rule that meets a goal on average on fresh rows."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -30,6 +31,8 @@ def goals_by_class(goal: Goal, labels: Labels, rare: list[int], tags: bool = Fal
     """The classes that get a threshold of their own, against all the rest. The general goal settles the others."""
     general, classes = replace(goal, per_class=()), len(labels.values)
     goals = {labels.index(label): Goal.parse(text) for label, text in goal.per_class}
+    if len(goals) < len(goal.per_class):
+        raise RarefindError(f"{goal} gives one class two goals. A threshold can only be set by one.")
     if tags or len(rare) == 1:
         goals = dict.fromkeys(range(classes) if tags else rare, general) | goals
     elif general.kind not in ("f1", "argmax", "precision"):
@@ -63,7 +66,13 @@ def choose_rule(
     """
     classes, gain, tags = scored.probabilities.shape[1], ENSEMBLE_GAIN * ensemble, scored.tags is not None
     goals = goals_by_class(goal, labels, rare, tags)
-    aimed = {k: _choose_threshold(own.as_share(rows_per_day), scored, k, miss_costs, gain) for k, own in goals.items()}
+    aimed, taken = {}, np.zeros(len(scored.y), bool)
+    for k, own in goals.items():
+        choose = partial(_choose_threshold, own.as_share(rows_per_day), positive=k, miss_costs=miss_costs, gain=gain)
+        # An earlier class's rows are lost to a later one. If too many are, no threshold makes up for them.
+        left = replace(scored, probabilities=scored.probabilities * ~taken[:, None]) if taken.any() else scored
+        aimed[k] = choice if (choice := choose(left)).rule.thresholds[bool(k)] or left is scored else choose(scored)
+        taken |= (scored.probabilities[:, k] >= aimed[k].rule.thresholds[bool(k)]) & (not tags)
     if classes == 2 and not tags:
         return aimed[rare[0]]
     thresholds = {k: choice.rule.thresholds[bool(k)] for k, choice in aimed.items()}

@@ -202,13 +202,10 @@ def _evaluation(
     if not checks[:1] or checks[0].code != "test-in-training":
         checks[:0] = _same_file(model, table)
     if unseen := totals.labels[UNSEEN]:
-        checks.append(
-            Check(
-                "unseen-labels",
-                request.target.name,
-                Note("unseen-labels" if len(decision.names) == 2 else "unknown-classes", count=unseen),
-            )
+        code = (
+            "unseen-tags" if decision.rule.tags else "unknown-classes" if len(decision.names) > 2 else "unseen-labels"
         )
+        checks.append(Check("unseen-labels", request.target.name, Note(code, count=unseen)))
     notes = [*table.notes, *notes]
     if blank := totals.labels[BLANK]:
         notes.append(Note("unlabelled", count=blank))

@@ -20,7 +20,7 @@ from rarefind.columns.booleans import boolean_numbers
 from rarefind.columns.column import Column
 from rarefind.columns.labels import UNSEEN
 from rarefind.columns.parsing import parse
-from rarefind.columns.tags import read_labels
+from rarefind.columns.tags import count_with_unseen_tags, read_labels
 from rarefind.io.table import Table
 from rarefind.metrics.scores import Outcomes, Scored
 from rarefind.model.model import Decision, Model
@@ -138,9 +138,12 @@ class Accumulator:
             sample["key"] = priority / (1 - uniform(piece.number, start, len(y))[rows])
             sample |= {f"p{place}": scored.probabilities for place, scored in enumerate(scores)}
             sample |= {} if tags is None else {"tags": tags[rows]}
+            counts = Counter(dict(enumerate(np.bincount(y - IMMATURE).tolist(), IMMATURE)))
+            if tags is not None:
+                counts[UNSEEN] = count_with_unseen_tags(decision.labels, labels)
             yield Totals(
                 len(y),
-                Counter(dict(enumerate(np.bincount(y - IMMATURE).tolist(), IMMATURE))),
+                counts,
                 outcomes,
                 np.array(
                     [

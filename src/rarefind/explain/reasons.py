@@ -41,7 +41,7 @@ class Reason:
         if isinstance(self.value, Note):
             return f"{self.value} ({self.effect:+.2f})"
         value = "blank" if self.value is None else format(self.value, ".15g" if type(self.value) is float else "")
-        return f"{self.column} = {value} ({self.effect:+.2f})"
+        return f"{self.column} = {value.lower() if type(self.value) is bool else value} ({self.effect:+.2f})"
 
 
 def explain(

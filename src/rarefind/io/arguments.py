@@ -1,7 +1,7 @@
 """Labels, weights and single rows, in the forms that Python callers pass them."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,8 @@ from rarefind.io.table import Table
 PLAIN_VALUES = {str, float, int, bool, type(None)}
 
 
-def labels_of(y: Any, table: Table, X: Any = None) -> pl.Series:
+def labels_of(y: Any, table: Table, X: Any = None, tags: Sequence[str] = ()) -> pl.Series:
+    """`tags` are a fitted model's, which name the columns of a bare matrix."""
     if y is None:
         raise RarefindError("Classifier requires y to be passed, but the target y is None.")
     from sklearn.exceptions import DataConversionWarning
@@ -30,8 +31,8 @@ def labels_of(y: Any, table: Table, X: Any = None) -> pl.Series:
         message = "X and y have the same index in another order, and rows are matched by position. Pass y.loc[X.index]."
         warnings.warn(message, stacklevel=4)
     name = getattr(y, "name", None)
-    if (tags := _packed_tags(y)) is not None:
-        y = tags
+    if (cells := _packed_tags(y, tags)) is not None:
+        y = cells
     if not isinstance(y, pl.Series) and getattr(y, "ndim", None) != 1:
         y = np.array(y, object) if isinstance(y, list | tuple) else np.asarray(y)
         if y.ndim == 2 and y.shape[1] == 1:
@@ -58,8 +59,12 @@ def tag_names(y: Any) -> tuple[str, ...]:
     return tuple(map(str, getattr(y, "columns", range(shape[1]))))
 
 
-def _packed_tags(y: Any) -> pl.Series | None:
+def _packed_tags(y: Any, tags: Sequence[str]) -> pl.Series | None:
     if names := tag_names(y):
+        if tags and not hasattr(y, "columns"):
+            if len(names) != len(tags):
+                raise RarefindError(f"y has {len(names)} columns, and the model has {len(tags)} tags.")
+            names = tuple(tags)
         cells = y.toarray() if hasattr(y, "toarray") else np.asarray(y)
         return pack_flags([series_of(column).alias(name) for column, name in zip(cells.T, names, strict=True)])
     is_flat = (

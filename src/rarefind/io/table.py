@@ -102,6 +102,5 @@ class Table(Part):
             yield from map(self._alike, part.batches(columns))
 
     def _alike(self, batch: pl.DataFrame) -> pl.DataFrame:
-        if not self._mixed:
-            return batch
-        return pl.DataFrame([as_strings(cells) if fold(cells.name) in self._mixed else cells for cells in batch])
+        mixed = [as_strings(cells) for cells in batch if fold(cells.name) in self._mixed] if self._mixed else []
+        return batch.with_columns(mixed) if mixed else batch

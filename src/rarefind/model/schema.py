@@ -41,7 +41,7 @@ SCHEMA: dict[type, str] = {
     HistoryPlan: "clock keys cells units dates id target labels rare blank delay label_time base_rate "
     "start gap horizon grain features",
     Feature: "name measure key by window last column usual spread",
-    Column: "name kind reason identifier decimal thousands day_first unit zone boolean time_form",
+    Column: "name kind reason identifier decimal thousands day_first unit zone boolean time_form has_clock",
     Encoding: "numbers dates categories texts missing_flags=gaps encoder zones passages",
     Category: "column alphabet values one_hot=flagged",
     Alphabet: "points codes",

@@ -15,6 +15,8 @@ def opening(summary: Evaluation, t: Wording) -> list[str]:
     if not sum(figures.rows for figures in summary.metrics.per_class):
         return paragraphs or [t("nothing_held_out")]
     paragraphs += [t.join((_of_one if len(summary.rare) == 1 else _of_tags if summary.tags else _of_many)(summary, t))]
+    contradictions = (t.note(check.message) for check in summary.checks if check.code == "test-outside-interval")
+    paragraphs[-1] = t.join([paragraphs[-1], *contradictions])
     if isinstance(summary, Training) and (figure := summary.time_split):
         paragraphs.append(
             t(
@@ -26,7 +28,6 @@ def opening(summary: Evaluation, t: Wording) -> list[str]:
             )
         )
     if isinstance(summary, Training):
-        paragraphs += [t.note(check.message) for check in summary.checks if check.code == "test-outside-interval"]
         for new in summary.new_values:
             figures = {"ap": decimal(new.ap), "range": span(new.interval, t, False), "rate": percent(new.base_rate)}
             paragraphs.append(t("new_values", column=new.column, share=percent(new.share), **figures))
