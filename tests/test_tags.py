@@ -83,3 +83,14 @@ def test_typed_tags_merge_a_bare_matrix_goes_by_position_and_strange_tags_are_co
     with_commas = model.evaluate(X, [cell.replace(";", ",") for cell in y])
     [check] = [check for check in with_commas.checks if check.code == "unseen-labels"]
     assert check.message.values["count"] == sum(";" in cell for cell in y)
+
+
+def test_tags_of_texts_export_and_a_long_text_scores_alike(tmp_path):
+    runtime, rng = pytest.importorskip("onnxruntime"), np.random.default_rng(0)
+    y = [[tag for tag in ("late", "billing") if rng.random() < 0.2] for _ in range(400)]
+    X = pl.DataFrame({"text": [" ".join([*(f"w{n}x" for n in rng.integers(200, size=8)), *tags]) for tags in y]})
+    model = Classifier(effort="quick").fit(X, y)
+    model.to_onnx(tmp_path / "model.onnx")
+    texts = [*X["text"][:3], " ".join(X["text"][:12])]
+    probabilities, _ = runtime.InferenceSession(tmp_path / "model.onnx").run(None, {"text": np.array(texts, object)})
+    np.testing.assert_allclose(probabilities, model.predict_proba(pl.DataFrame({"text": texts})), atol=1e-4)

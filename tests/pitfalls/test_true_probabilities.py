@@ -90,5 +90,5 @@ def test_python_the_command_line_and_the_report_share_one_threshold(cli, tmp_pat
     assert scores["prediction"].to_list() == model.predict(X).tolist() == (scores["p_1"] >= model.threshold_).to_list()
     assert np.sum(evaluated["metrics"]["confusion"], axis=0)[1] == scores["prediction"].sum()
     page = (tmp_path / "model.html").read_text("utf-8")
-    [sweep, *_], _ = json.JSONDecoder().raw_decode(page.partition('id="sweeps">[')[2])
-    assert sweep["thresholds"][sweep["chosen"]] == pytest.approx(model.threshold_, rel=1e-3)
+    (thresholds, *_, chosen), _ = json.JSONDecoder().raw_decode(page.partition('id="sweeps">[')[2])
+    assert thresholds[chosen] == pytest.approx(model.threshold_, rel=1e-3)

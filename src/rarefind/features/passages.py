@@ -63,7 +63,7 @@ def pooled(backend: Backend, probabilities: Tensor, rows: Tensor, count: Tensor,
     xp = backend.xp
     if common is None:
         totals = backend.sum_by_row(probabilities / (1 - probabilities + 1e-16), rows, count)
-        return totals / (totals + backend.sum_by_row(xp.ones_like(probabilities), rows, count))
+        return totals / (totals + backend.sum_by_row(xp.ones_like(rows, dtype=totals.dtype), rows, count)[:, None])
     odds = probabilities / (probabilities[:, common : common + 1] + 1e-200)
     totals = backend.sum_by_row(odds, rows, count)
     return totals / xp.sum(totals, axis=1, keepdims=True)

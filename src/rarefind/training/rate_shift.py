@@ -20,7 +20,7 @@ from rarefind.training.validation import plan_validation
 
 # Enough rows for an epoch of the longest kind, so that the program compiled for the folds is used again.
 TRAINING_ROWS = 21_000  # twice as many with text
-JUDGED_ROWS = 6_000
+TEST_ROWS = 6_000
 FEWEST_EPOCHS = 4
 MOST_DATES = 4
 
@@ -56,7 +56,7 @@ def _quick_figure(
     rows, rng = data.rows, np.random.default_rng(job.seed)
     has_text = any(column.kind == "text" for column in data.columns)
     stands_for = np.zeros(len(rows))
-    for period, most in ((earlier, TRAINING_ROWS * (1 + has_text)), (latest, JUDGED_ROWS)):
+    for period, most in ((earlier, TRAINING_ROWS * (1 + has_text)), (latest, TEST_ROWS)):
         picked, factor = priority_sample(rng, balanced(rows.y[period], rows.count[period]), most)
         stands_for[np.flatnonzero(period)[picked]] = factor
     inputs = data.without({column: Note("column-time")}) if column and len(data.typed) > 1 else data
