@@ -26,7 +26,7 @@ LABEL_RULES = [
     {"delay": 3.0},
     {"delay": 0.0},
     {"delay": 2.0, "blank": 0},
-    {"delay": None, "label_time": Column("known", "number")},
+    {"delay": 6.0, "label_time": Column("known", "number")},
 ]
 
 

@@ -20,6 +20,8 @@ from rarefind.history.join import with_history
 from rarefind.io.open import open_table, table_of
 from rarefind.io.scan import scan
 from rarefind.parallel import mapping_with
+from rarefind.sampling.labelling import with_labels
+from rarefind.task import Task
 
 
 def by_definition(plan, feature, row, rows):
@@ -30,7 +32,7 @@ def by_definition(plan, feature, row, rows):
     if feature.stream.of_labels:
         labels = []
         for r in past:
-            known = r["known"] if plan.label_time else r["t"] + plan.delay
+            known = r["known"] if plan.label_time and r["known"] is not None else r["t"] + plan.delay
             y = plan.blank if r["y"] is None else r["y"]
             if y >= 0 and known is not None and known - r["t"] <= plan.horizon:
                 known = max(known, r["t"])
@@ -189,6 +191,38 @@ def test_history_that_is_missing_is_never_read_as_zeros():
     ):
         with pytest.raises(RarefindError, match=message):
             history_of(plan, new, earlier)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda log: log.with_columns(payer="#" + pl.col("payer")), "Hardly any value of 'payer'"),
+        (lambda log: log.with_columns(payee=None), "'payee' is blank or unreadable in 100%"),
+        (lambda log: log.with_columns(amount=None), "'amount' is blank"),
+        (lambda log: log.with_columns(t=pl.when(pl.col("id") % 2 == 0).then("t")), "'t' is blank"),
+        (lambda log: log.with_columns(pl.col("y").cast(pl.String).replace("1", "chargeback")), "none of the model's"),
+        (lambda log: log.filter(~pl.col("t").is_between(55, 77)), "has no row in the 2. steps before"),
+    ],
+)
+def test_a_history_that_does_not_fit_stops(spoil, message):
+    plan, log = full_plan(horizon=80.0), random_log(1_000, 100, people=40)
+    new, earlier = log.filter(pl.col("t") >= 80), log.filter(pl.col("t") < 80)
+    history_of(plan, new, earlier)
+    with pytest.raises(RarefindError, match=message):
+        history_of(plan, new, spoil(earlier))
+
+
+def test_of_two_copies_the_rare_label_wins():
+    plan, log = full_plan(), random_log(200, 60)
+    stale = log.with_columns(y=0)
+    for rows, earlier in ((stale, log), (log, stale)):
+        assert_frame_equal(history_of(plan, rows, earlier), history_of(plan, log))
+
+
+def test_history_rows_that_a_labels_file_does_not_list_keep_their_own():
+    log, listed = random_log(30, 9), pl.DataFrame({"id": [3], "y": ["1"]})
+    table = with_labels(table_of(log), Task("y", id="id"), table_of(listed), is_history=True)
+    assert pl.concat(table.batches())["y"].cast(int).to_list() == log["y"].clone().scatter(3, 1).to_list()
 
 
 def test_short_history_and_missing_labels_are_noted():

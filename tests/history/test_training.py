@@ -75,6 +75,13 @@ def test_labels_are_not_used_unless_it_is_known_when_they_come(log):
     assert "history-no-labels" in [note.code for note in data.notes]
 
 
+def test_common_labels_with_no_label_time_become_known_too(log):
+    timed = log.with_columns(known=pl.when(pl.col("label") == "fraud").then(pl.col("time").dt.offset_by("3d")))
+    data = prepared(timed, {"history.columns": ["past.shop.rate_30d"]}, label_delay=None, label_time="known")
+    assert data.history.delay == 3 * DAY
+    assert data.typed["past.shop.rate_30d"].mean() == pytest.approx((log["label"] == "fraud").mean(), abs=0.01)
+
+
 def test_a_recipe_sets_windows_and_columns(log):
     settings = {"history.windows": ["36h"], "history.columns": ["past.shop.rate_36h"]}
     assert prepared(log, settings).history.features[0].window == 36 * HOUR

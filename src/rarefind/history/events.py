@@ -43,5 +43,6 @@ def check_earlier(plan: HistoryPlan, earlier: Part) -> None:
         for name in [plan.target, *([plan.label_time.name] if plan.label_time else [])]:
             if not earlier.has(name):
                 raise RarefindError(
-                    f"The history {earlier.name} has no column {name!r}. The model learns from earlier rows' labels."
+                    f"The history {earlier.name} has no column {name!r}. The model learns from earlier rows' labels, "
+                    "so add them under that name."
                 )

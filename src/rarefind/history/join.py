@@ -9,6 +9,7 @@ import polars as pl
 
 from rarefind.errors import RarefindError
 from rarefind.history.batch import Values, compute
+from rarefind.history.checks import check_fit
 from rarefind.history.events import check_earlier
 from rarefind.history.log import Log
 from rarefind.history.plan import HistoryPlan
@@ -35,12 +36,15 @@ def with_history(plan: HistoryPlan, table: Table, earlier: Table | None, cold: b
     log = Log(plan.narrowed(), table, earlier)
     notes = [] if earlier is None else check_coverage(plan, log, earlier.name)
     notes += [Note("in-part", part=earlier.name, note=note) for note in earlier.notes] if earlier else []
+    notes += _label_notes(plan, log)
+    if earlier is not None:
+        check_fit(plan.narrowed(), log)
     values = compute(plan.narrowed(), log)
     names = [prefix + name for name in plan.names]
     parts = [_JoinedPart(piece.parts[0], names, _Span(values, piece.offset, piece.rows)) for piece in table.pieces()]
     joined = Table(table.name, parts)
     joined.reading.notes |= table.reading.notes
-    for note in [*notes, *_label_notes(plan, log)]:
+    for note in notes:
         joined.reading.notes[note] = note
     return joined
 
@@ -50,10 +54,11 @@ def _label_notes(plan: HistoryPlan, log: Log) -> list[Note]:
     if not plan.uses_labels:
         return []
     for source in log.sources:
-        if source.unseen_labels > source.labelled:
+        if source.unseen_labels > (source.labelled if source is log.data else source.rare):
             classes = ", ".join(map(repr, plan.labels.values[:8]))
             raise RarefindError(
-                f"Most labels in column {plan.target!r} of {source.table.name} are none of the model's: {classes}."
+                f"{source.unseen_labels:,} labels in column {plan.target!r} of {source.table.name} are none of the "
+                f"model's: {classes}."
             )
     latest = max(source.last_labelled for source in log.sources)
     if log.data.last - max(latest, log.sources[-1].first) > (plan.delay or 0) + plan.gap:

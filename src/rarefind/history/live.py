@@ -90,11 +90,12 @@ class LiveHistory:
         for name in self._indexes():  # They are far quicker to build at the end.
             self._db.execute(f"DROP INDEX {name}")
         labelled_copy = "ON CONFLICT DO UPDATE SET class = excluded.class, label_time = excluded.label_time"
+        is_news = f"WHERE class < 0 OR excluded.class IN ({', '.join(map(str, self._plan.rare))})"
         for events in read_events(self._plan, table, with_ids=True):
             events = events.take(np.flatnonzero(~np.isnan(events[self._plan.clock.name])))
             ids = [id or None for id in events[ID].to_list()] if ID in events else [None] * events.height
             cells = [events[name].to_list() if name in self._keys else events[name].tolist() for name in self._fields]
-            self._db.executemany(f"{self._insert} {labelled_copy} WHERE class < 0", zip(ids, *cells, strict=True))
+            self._db.executemany(f"{self._insert} {labelled_copy} {is_news}", zip(ids, *cells, strict=True))
         self._index()
         self._undo.append(self._busy.clear)
         return int(self._db.execute("SELECT count(*) FROM events").fetchone()[0])

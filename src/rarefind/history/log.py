@@ -1,5 +1,6 @@
 """The rows to score and the earlier ones, as compact batches that need not fit in memory."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -30,10 +31,16 @@ class Source:
     last: float = -np.inf
     last_labelled: float = -np.inf
     labelled: int = 0
+    rare: int = 0
     unseen_labels: int = 0
+    blanks: Counter[str] = field(default_factory=Counter)  # by column
     repeats: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # positions of rows that count elsewhere
 
-    def count(self, time: np.ndarray, code: np.ndarray) -> None:
+    def count(self, plan: HistoryPlan, events: Batch) -> None:
+        time, code = events[plan.clock.name], events[CODE]
+        self.blanks.update({name: int(np.isnan(events[name]).sum()) for name in (plan.clock.name, *plan.units)})
+        self.blanks.update({name: int((events[name] == 0).sum()) for name in plan.keys})
+        self.rare += int(np.isin(code, plan.rare).sum())
         self.rows += len(time)
         self.first = float(np.fmin.reduce(time, initial=self.first))
         self.last = float(np.fmax.reduce(time, initial=self.last))
@@ -53,10 +60,15 @@ class Log:
         self._clock, self._spill = plan.clock.name, Spill()
         for number, source in enumerate(self.sources):
             for events in read_events(plan, source.table, source.labels):
-                source.count(events[self._clock], events[CODE])
-                self._spill.add(number, Batch(events | {name: _hashed(unnamed(events[name])) for name in plan.keys}))
+                events |= {name: _hashed(unnamed(events[name])) for name in plan.keys}
+                source.count(plan, events)
+                self._spill.add(number, events)
         self.rows = sum(source.rows for source in self.sources)
         self._find_repeats(plan)
+
+    def batches(self, number: int) -> Iterator[Batch]:
+        """Of the rows to score (0) or the history (1), as they were read."""
+        return self._spill.read(number)
 
     def times(self, number: int) -> Iterator[np.ndarray]:
         return (events[self._clock] for events in self._spill.read(number))
@@ -100,9 +112,11 @@ class Log:
         cells = [column for column in compared if all(table.has(column.name) for table in tables)]
         spill, partitions = Spill(self.rows), partitions_for(self.rows)
         for number, table in enumerate(tables):
-            unlabelled = np.concatenate([np.zeros(0, bool), *(events[CODE] < 0 for events in self._spill.read(number))])
+            codes = (events[CODE] for events in self._spill.read(number))
+            ranks = ((code >= 0).astype(np.int8) + np.isin(code, plan.rare) for code in codes)
+            rank = np.concatenate([np.zeros(0, np.int8), *ranks])
             for rows in _identities(table, cells, plan.id if by_id else None):
-                rows.update(source=np.full(rows.height, number, np.int8), unlabelled=unlabelled[rows["position"]])
+                rows.update(source=np.full(rows.height, number, np.int8), rank=rank[rows["position"]])
                 spill.scatter("rows", rows, rows["identity"] % np.uint64(partitions))
         repeats = pl.concat(
             _repeats(joined(batches).to_frame())
@@ -145,17 +159,17 @@ def _identities(table: Table, cells: list[Column], id: str | None) -> Iterator[B
         if id:
             ids = row_ids(raw[id])
             has_id = (ids != "").to_numpy()
-            by_id = pl.DataFrame({"id": ids, "time": typed[cells[0].name]}).hash_rows().to_numpy()
+            by_id = pl.DataFrame({"id": ids.str.to_lowercase(), "time": typed[cells[0].name]}).hash_rows().to_numpy()
             identity = np.where(has_id, by_id, identity)
         yield Batch(identity=identity, has_id=has_id, position=start + np.arange(typed.height))
         start += typed.height
 
 
 def _repeats(rows: pl.DataFrame) -> pl.DataFrame:
-    """Of each row's copies, one with a label counts, and the table's own comes before the history's.
+    """Of each row's copies, one with a rare label counts, as it is the news; else one with any; else the table's own.
 
     With no id, equal rows within one file are separate events: the n-th in one file is the n-th in the other.
     """
     nth = pl.when("has_id").then(0).otherwise(pl.int_range(pl.len()).over("identity", "source"))
     copies = rows.filter(pl.col("identity").is_duplicated()).with_columns(nth=nth)
-    return copies.sort("unlabelled", "source", "position").filter(~pl.struct("identity", "nth").is_first_distinct())
+    return copies.sort(-pl.col("rank"), "source", "position").filter(~pl.struct("identity", "nth").is_first_distinct())

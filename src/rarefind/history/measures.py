@@ -23,12 +23,12 @@ LEAST_VARIANCE = 0.01
 def with_known_labels(plan: HistoryPlan, events: Batch) -> Batch:
     """With whether each label is rare, and when it became known, or NaN for never."""
     time, code = events[plan.clock.name], events[CODE]
+    known = time + (np.nan if plan.delay is None else plan.delay)
     if plan.label_time:
+        # Often only the rare labels have a time. The others have waited as long as those may take.
+        known = np.where(np.isnan(events[LABEL_TIME]), known, _surely_known(plan.label_time, events[LABEL_TIME]))
         # A label that comes after the horizon is not counted, so that its row need not be kept for ever.
-        known = _surely_known(plan.label_time, events[LABEL_TIME])
         known = np.where(known - time > plan.horizon, np.nan, np.maximum(known, time))
-    else:
-        known = time + (np.nan if plan.delay is None else plan.delay)
     is_rare = np.zeros(len(plan.labels.values) + 2, bool)
     is_rare[plan.rare] = True
     return Batch(events | {KNOWN: np.where(code >= 0, known, np.nan), RARE: is_rare[code.astype(int)]})

@@ -54,7 +54,7 @@ class HistoryPlan:
     labels: Labels
     rare: list[int]
     blank: int  # the class of a row with no label, or BLANK for unknown
-    delay: float | None
+    delay: float | None  # with a label time, for the labels that lack one
     label_time: Column | None
     base_rate: float
     start: float  # of the training log

@@ -37,7 +37,7 @@ def with_labels(table: Table, task: Task, labels: Table | None, is_history: bool
     matches, blank_is = match_rows(table, key, listed), blank_label(task, labels)
     if is_bare:
         matches = matches.with_columns(pl.lit(str(1 if task.positive is None else task.positive)).alias(task.target))
-    joined = _relabelled(table, task.target, blank_is, matches.drop(KEY))
+    joined = _relabelled(table, task.target, blank_is, matches.drop(KEY), keeps_own=is_history)
     matched = matches[KEY].n_unique()
     joined.reading.add(
         Note("labels-matched", matched=matched, count=listed.height, share=matched / listed.height, column=key or ROW)
@@ -168,7 +168,11 @@ def _listed_rows(key: str | None, keys: pl.Series, piece: Table) -> Iterator[tup
         start += batch.height
 
 
-def _relabelled(table: Table, target: str, blank_is: Any, matches: pl.DataFrame | None) -> Table:
+def _relabelled(
+    table: Table, target: str, blank_is: Any, matches: pl.DataFrame | None, keeps_own: bool = False
+) -> Table:
+    """With `keeps_own`, a row that is not listed keeps the label that it has."""
+
     def own(piece: Table) -> pl.DataFrame | None:
         if matches is None:
             return None
@@ -176,21 +180,27 @@ def _relabelled(table: Table, target: str, blank_is: Any, matches: pl.DataFrame 
         return shifted.filter(pl.col(POSITION).is_between(0, piece.parts[0].reading.rows - 1))
 
     relabelled = Table(
-        table.name, [_LabelledPart(piece.parts[0], target, blank_is, own(piece)) for piece in table.pieces()]
+        table.name, [_LabelledPart(piece.parts[0], target, blank_is, own(piece), keeps_own) for piece in table.pieces()]
     )
     relabelled.reading.notes |= table.reading.notes
     return relabelled
 
 
 class _LabelledPart(Part):
-    def __init__(self, part: Part, target: str, blank_is: Any, matches: pl.DataFrame | None) -> None:
+    def __init__(self, part: Part, target: str, blank_is: Any, matches: pl.DataFrame | None, keeps_own: bool) -> None:
         joined = {} if matches is None else matches.drop(POSITION).schema
+        self._kept = [name for name in joined if keeps_own and part.has(name)]
         own = {
             name: dtype
             for name, dtype in zip(part.columns, part.dtypes, strict=True)
             if fold(name) not in map(fold, joined)
         }
-        dtypes = own | dict(joined) | {target if joined else part.find(target): pl.String()}
+        dtypes = (
+            own
+            | dict(joined)
+            | dict.fromkeys(self._kept, pl.String())
+            | {target if joined else part.find(target): pl.String()}
+        )
         super().__init__(part.name, list(dtypes), part.named, list(dtypes.values()))
         self.part, self.reading = part, part.reading
         if hasattr(part, "source"):
@@ -199,12 +209,14 @@ class _LabelledPart(Part):
 
     def _read(self, columns: list[str]) -> Iterator[pl.DataFrame]:
         self.part.reading, start = self.reading, 0
-        for batch in self.part.batches([name for name in columns if name not in self._joined]):
+        for batch in self.part.batches([name for name in columns if name not in self._joined] + self._kept):
             if self._matches is not None:
                 positions = pl.DataFrame({POSITION: np.arange(start, start + batch.height)})
-                batch = positions.join(self._matches, POSITION, "left", maintain_order="left").hstack(
-                    batch.get_columns()
-                )
+                listed = positions.join(self._matches, POSITION, "left", maintain_order="left")
+                cells = {column.name: column for column in (*batch, *listed)}
+                for name in self._kept:
+                    cells[name] = as_strings(listed[name]).fill_null(as_strings(batch[name]))
+                batch = pl.DataFrame(list(cells.values()))
             if self._target in columns:
                 labels = as_strings(batch[self._target])
                 if self._blank_is is not None:

@@ -45,7 +45,7 @@ def add_history(data: Dataset, table: Table, job: Job) -> tuple[Dataset, History
         check_earlier(plan, job.history)
         check_coverage(plan, log, job.history.name)
     chooses = job.recipe.history.columns == "auto"
-    gains = held_out_gains(plan, log, data) if chooses else {}
+    gains = held_out_gains(plan, log, data, job.recipe.split) if chooses else {}
     plan = replace(plan, features=best_features(tried, gains) if chooses else _named(tried, job))
     values = compute(plan.narrowed(), log, data.rows.position).whole()
     plan, data = _described(plan, values, data), with_entity_inputs(data, job.task, plan, gains)
@@ -110,12 +110,18 @@ def _roles(data: Dataset, table: Table, job: Job) -> HistoryPlan:
         labels=data.labels,
         rare=data.rare,
         blank=BLANK if task.blank_is is None else data.labels.index(task.blank_is),
-        delay=task.delay,
+        delay=_longest_wait(data, task.label_time) if task.label_time else task.delay,
         label_time=time_column(data.rows.raw[task.label_time], "the label's time") if task.label_time else None,
         base_rate=float(data.census.rows[data.rare].sum() / data.census.rows.sum()),
         **dict.fromkeys(("start", "gap", "horizon", "grain"), 0.0),
         features=[],
     )
+
+
+def _longest_wait(data: Dataset, label_time: str) -> float | None:
+    """How long all but a hundredth of the labels took."""
+    waits = data.quantity(label_time, "the label's time") - data.time
+    return max(0.0, float(np.nanquantile(waits, 0.99))) if np.isfinite(waits).any() else None
 
 
 def _amounts(data: Dataset, numbers: list[str]) -> dict[str, float]:

@@ -16,7 +16,8 @@ from rarefind.history.plan import Feature, HistoryPlan
 from rarefind.history.selection import FOLDS, Booster, binned
 from rarefind.history.spill import joined
 from rarefind.notes import Note
-from rarefind.sampling.splits import stretches
+from rarefind.recipe import Split
+from rarefind.sampling.splits import stretches, time_split
 from rarefind.task import Task
 from rarefind.training.dataset import Dataset
 
@@ -28,13 +29,14 @@ MOST_COLUMNS = 24
 LEAST_GAIN = 6
 
 
-def held_out_gains(plan: HistoryPlan, log: Log, data: Dataset) -> Mapping[str, float]:
+def held_out_gains(plan: HistoryPlan, log: Log, data: Dataset, split: Split) -> Mapping[str, float]:
     """Of the table's own inputs, and then of the history columns, which are credited only with what they add.
 
-    The latest fifth of the rows is reported on, so it has no say.
+    The latest stretch of the rows is reported on, so it has no say.
     """
-    rng, stretch = np.random.default_rng(0), stretches(data.time, data.rows.weight, np.arange(1, 5) / 5)
-    early = np.flatnonzero((stretch < stretch.max()) & ~np.isnan(data.time))
+    rng = np.random.default_rng(0)
+    reported = time_split(split, data.time, data.rows.y, data.rows.weight, Note.of("")).test.any(0)
+    early = np.flatnonzero(~reported & ~np.isnan(data.time))
     y = np.isin(data.rows.y[early], data.rare).astype(int)
     if len(np.unique(y)) < 2:
         return {}
