@@ -1,14 +1,15 @@
 """A pool's rows as vectors, on which a linear model can rank them. They are made without labels, and so only once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
+from rarefind.columns.batch import Batch
 from rarefind.features.backend import NUMPY
 from rarefind.features.encoder import Encoder
 from rarefind.features.encoding import Encoded, Encoding
-from rarefind.features.ngrams import Ngrams
+from rarefind.features.ngrams import IDF_POWER, Ngrams
 
 BINS = 8
 MOST_BINS = 512
@@ -16,9 +17,9 @@ RANDOM_UNITS = 384
 COLUMNS_PER_UNIT = 3
 SAMPLE_ROWS = 20_000
 # Each block's typical norm. A text's n-grams have a squared norm of 2: one for its characters, and one for its words.
-TABLE_NORM = 3.0
+TABLE_NORM = 2.5
 TABLE_NORM_BESIDE_TEXT = 0.7
-EMBEDDING_NORM = 2.0
+EMBEDDING_NORM = 1.3
 
 
 @dataclass(frozen=True)
@@ -51,13 +52,18 @@ class Features:
     encoder: Encoder | None
 
     @classmethod
-    def of(cls, encoding: Encoding, encoded: Encoded) -> "Features":
-        rows = len(encoded.numbers)
+    def of(cls, encoding: Encoding, typed: Batch) -> "Features":
+        # A few examples share common tokens by chance, so these get the full IDF, where training's is damped.
+        vocabularies = {
+            name: replace(ngrams, idf=ngrams.idf ** (1 / IDF_POWER))
+            for name, ngrams in encoding.texts.items()
+            if isinstance(ngrams, Ngrams)
+        }
+        encoded, rows = replace(encoding, texts=dict(vocabularies)).encode(NUMPY, typed), typed.height
         tokens = [csr_array((t.weights, t.ids, t.layout.astype(t.ids.dtype)), (rows, t.size)) for t in encoded.tokens]
         table = _table_features(encoded) * (TABLE_NORM_BESIDE_TEXT if tokens else TABLE_NORM)
         dense = table if encoded.embeddings is None else np.hstack([table, EMBEDDING_NORM * encoded.embeddings])
         vectors = Vectors(_side_by_side(tokens, rows), dense)
-        vocabularies = {name: ngrams for name, ngrams in encoding.texts.items() if isinstance(ngrams, Ngrams)}
         return cls(vectors, table.shape[1], vocabularies, encoding.encoder)
 
     def of_description(self, text: str) -> Vectors:

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from rarefind.columns.cells import fold
 from rarefind.columns.parsing import parse
 from rarefind.errors import RarefindError
-from rarefind.features.backend import NUMPY, Index
+from rarefind.features.backend import Index
 from rarefind.features.encoder import Encoder
 from rarefind.features.encoding import Encoding
 from rarefind.features.hashing import Alphabet
@@ -33,7 +33,7 @@ from rarefind.training.job import Job
 MOST_ROWS = 1_000_000
 TYPING_ROWS = 100_000
 # Part of the cache's key. Raise it with any change to the features, or to how they are saved.
-LAYOUT = 1
+LAYOUT = 2
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def _read(table: Table, task: Task, encoder: str) -> Pool:
         table.row_numbers(np.arange(cells.height)),
         [column.name for column in columns if column.identifier],
         list(typed),
-        Features.of(encoding, encoding.encode(NUMPY, typed)),
+        Features.of(encoding, typed),
         table.notes,
     )
 

@@ -9,9 +9,9 @@ from rarefind.errors import RarefindError
 from rarefind.search.answers import BLANK, RARE, Answers
 from rarefind.search.features import Features, Vectors
 
-# Unlabelled rows stand in for the common class. Some are rare, so together they weigh only as much as a few labels.
+# Unlabelled rows stand in for the common class. Some are rare, so together they weigh less than as many labels.
 STAND_INS = 1_000
-STAND_IN_WEIGHT = 200
+STAND_IN_WEIGHT = 400
 LABEL_WEIGHT = 2.0  # against the L2 penalty: scikit-learn's C
 BIAS_INPUT = 3.0
 NEWTON_STEPS, CONJUGATE_STEPS = 7, 12
@@ -42,7 +42,7 @@ def rank(features: Features, answers: Answers, description: Vectors | None, rng:
     if description is not None:
         rows = Vectors(vstack([rows.tokens, description.tokens], "csr"), np.vstack([rows.dense, description.dense]))
         is_rare, weight = np.r_[is_rare, True], np.r_[weight, 1]
-    weight[is_rare] *= max(1, weight[~is_rare].sum() / is_rare.sum()) ** 0.5
+    weight[is_rare] *= max(1, weight[~is_rare].sum() / is_rare.sum())
     weights = fit_logistic(rows, is_rare, LABEL_WEIGHT * weight)[:-1]
     return Ranking(np.argsort(-vectors.dot(weights), kind="stable"), weights)
 
