@@ -56,7 +56,8 @@ def test_finds_that_outnumber_the_rest_stay_the_class_sought():
 def test_an_audit_gives_calibration_recall_and_what_is_left(cli):
     pool, truth = readings(6_000, noise=0.6)
     labels = searched(pool, truth, 2)
-    labels = with_batch(labels, rarefind.suggest(pool, labels, audit=True, count=400), truth)
+    labels = with_batch(labels, rarefind.suggest(pool, labels, audit=True, count=800), truth)
+    labels = with_batch(labels, rarefind.suggest(pool, labels), truth)  # These stand for no row.
     pool.write_csv("pool.csv")
     labels.write_csv("labels.csv")
     summary = json.loads(cli(*COMMAND, "--set=layers=[]").out)

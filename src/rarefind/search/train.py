@@ -151,7 +151,7 @@ class _Fitting:
         self.shortfall = choice.shortfall
         if self._audited:
             self.pool_scores = _pool_scores(scorer, data.take(np.flatnonzero(labelled)), scored)
-        shown = labelled[fitted.evaluated]
+        shown = labelled[fitted.evaluated] & counted
         history = [record | {"val_ap": None} for record in fitted.history]
         return replace(
             fitted,
