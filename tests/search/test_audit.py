@@ -95,10 +95,15 @@ def test_with_even_weights_a_shares_interval_is_a_betas(hits, misses):
         (["true"] * 3, None, (False, True)),
         (["spam"] * 3, None, ("not spam", "spam")),
         (["ham", "spam", "spam"], "SPAM", ("ham", "spam")),
+        (["0", "1", "0"], "0", (1, 0)),
     ],
 )
 def test_the_label_sought_is_never_told_by_its_count(labels, positive, classes):
     assert answers(range(3), labels, [None] * 3, positive=positive).classes == classes
+
+
+def test_y_is_yes():
+    assert answers(range(3), ["y", "0", "TRUE"], [None] * 3).answer.tolist() == [1, 0, 1]
 
 
 def test_two_labels_that_say_nothing_need_a_positive_one():

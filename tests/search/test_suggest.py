@@ -80,6 +80,25 @@ def test_a_filled_batch_is_taken_into_the_labels_before_it_is_replaced(cli):
     assert refused.status == 1 and "lacks" in refused.err and pl.read_csv("batch.csv").height == 1
 
 
+def test_a_batch_survives_a_spreadsheet_and_stays_with_its_own_search(cli):
+    pool = POOL.with_columns(id=pl.Series([f"{n * 11:05}" for n in range(POOL.height)]))
+    pool.write_csv("pool.csv")
+    pool.filter(TRUTH)[:5].select("id", label=pl.lit("yes")).write_csv("labels.csv")
+    cli(*COMMAND)
+    batch = pl.read_csv("batch.csv").with_columns(label=pl.Series(["y", "Yes", "N", "no"] * 5), why=pl.lit("mine"))
+    assert batch["id"].dtype.is_integer()
+    batch.write_csv("batch.csv")
+    examples(TRUTH).write_csv("other.csv")
+    assert "not its latest batch" in cli(*COMMAND, "--labels=other.csv").err
+    summary = json.loads(cli(*COMMAND, "--json").out)
+    assert (summary["added"], summary["found"]) == (20, 15)
+    saved = pl.read_csv("labels.csv", infer_schema=False)[5:]
+    assert saved["id"].equals(pool["id"][batch["row"] - 1]) and set(saved["why"]) == {"mine"}
+
+    batch.with_columns(id=pl.col("id").replace(batch["id"][0], 1)).write_csv("batch.csv")
+    assert "not in the pool" in cli(*COMMAND).err
+
+
 def test_a_batch_that_was_copied_over_by_hand_is_not_taken_twice(cli):
     POOL.write_csv("pool.csv")
     examples(TRUTH).write_csv("labels.csv")
@@ -95,6 +114,7 @@ def test_a_batch_that_was_copied_over_by_hand_is_not_taken_twice(cli):
     [
         ("row,label\n1,no\n", [], "No row is labelled 'yes'"),
         ("row,label\n1,yes\n2,no\n3,ys\n", [], "two labels"),
+        ("row,label\n1,yes\n2,x\n", [], "opposite of 'yes'"),
         ("row,label\n1,yes\n1,no\n", [], "different labels"),
         ("row,label\n99999,yes\n", [], "None of the rows"),
         ("row,verdict\n1,yes\n", [], "--target"),

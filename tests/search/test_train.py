@@ -33,6 +33,8 @@ def test_rare_examples_alone_give_a_model_with_no_recall(cli):
     assert has_no_figures(summary) and summary["classes"] == {"no": 0, "yes": 5}
     assert summary["search"]["audit_needed"] == 1_495
     assert "--audit --count 1495" in Path("m.html").read_text("utf-8")
+    shown = cli("threshold", "m.rarefind", "0.5", "--out=n.rarefind").out
+    assert "no recall" in shown and "errors" not in shown
     fresh, fresh_truth = messages(seed=1)
     assert fresh_truth[np.argsort(-rarefind.load("m.rarefind").predict_proba(fresh)[:, 1])[:20]].mean() > 0.8
 

@@ -70,10 +70,13 @@ def suggest(
       rarefind suggest messages.csv --labels labels.csv --positive yes --out batch.csv
       rarefind suggest messages.csv --labels labels.csv --positive yes --audit --count 200 --out batch.csv
     """
+    import polars as pl
+
     from rarefind.cli import console, outputs
     from rarefind.io.write import write_table
     from rarefind.search.answers import RARE
-    from rarefind.search.suggest import next_batch, with_batch
+    from rarefind.search.batch import OWNER, with_batch
+    from rarefind.search.suggest import next_batch
 
     outputs.check_rows_output(out, as_json, [data, given["labels"]])
     if out and out.resolve() == given["labels"].resolve():
@@ -85,7 +88,8 @@ def suggest(
         console.say(f"Added {taken:,} labels from {out} to {file.name}.")
     rows = 0
     if count != 0:
-        rows = write_table([next_batch(pool, file, count, given["audit"], given["describe"], given["seed"])], out)
+        batch = next_batch(pool, file, count, given["audit"], given["describe"], given["seed"])
+        rows = write_table([batch.with_columns(pl.lit(given["labels"].name).alias(OWNER))], out)
     answers = file.answers
     labelled, found = len(answers.labelled), int((answers.answer == RARE).sum())
     if as_json:

@@ -189,6 +189,9 @@ def _results(summary: Evaluation, exercise: Metrics | None = None) -> Iterator[R
             yield plain(f"{rule} macro means. {ENGLISH('mean_ap_help', label=largest)}")
     else:
         yield plain(f"Flags {summary.rare[0]} from a probability of {summary.threshold:.4g} (goal: {summary.goal}).")
+    if not any(figures.rows for figures in metrics.per_class):
+        yield from findings(summary.checks, summary.notes)
+        return
     shown = {"result": metrics} | ({"as in the exercise": exercise} if exercise else {})
     rows = [[name, *(figure(getattr(result, key)) for result in shown.values())] for key, name in FIGURES.items()]
     for row, key in zip(rows, FIGURES, strict=True):

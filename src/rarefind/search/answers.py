@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from rarefind.columns.booleans import BOOLEANS
 from rarefind.columns.cells import MISSING_MARKS, as_strings, categories, floats, spelling
 from rarefind.columns.labels import Label, LabelReader, Labels
 from rarefind.errors import RarefindError
@@ -13,6 +14,7 @@ from rarefind.notes import Note
 from rarefind.sampling.labelling import CHANCE, KEY, LABEL, POSITION, ROUND, keys_of
 
 OPPOSITES = {"yes": "no", "y": "n", "1": "0", "true": "false"}
+TICKS = {"x", "✓", "✔", "○", "〇", "はい"}
 RARE, COMMON, BLANK = 1, 0, -1
 
 
@@ -63,6 +65,7 @@ def answers_of(
     name: str, lines: pl.DataFrame, locate: Callable[[pl.DataFrame], pl.DataFrame], positive: Label | None
 ) -> Answers:
     """`locate` gives the position of each row that a line's key names."""
+    lines = lines.with_columns(unified(lines[LABEL], positive))
     rare, common = _classes(name, lines[LABEL].drop_nulls(), positive)
     codes = Labels((spelling(common), spelling(rare))).codes(lines[LABEL])
     lines = lines.with_columns(pl.Series(LABEL, np.maximum(codes, BLANK))).with_row_index("line")
@@ -79,6 +82,14 @@ def answers_of(
     notes = [Note("labels-unmatched", missing=count - matched, count=count)] * (matched < count)
     position, answer, chance, stage = (found[column].to_numpy() for column in (POSITION, LABEL, CHANCE, ROUND))
     return Answers(position.astype(np.int64), answer, chance, stage, rare, common, notes)
+
+
+def unified(labels: pl.Series, positive: Label | None) -> pl.Series:
+    """With one spelling for yes, y, true and 1, and one for their opposites."""
+    spellings = labels.drop_nulls().unique(maintain_order=True).to_list()
+    meaning = {label: BOOLEANS[spelling(label)] for label in (str(positive), *spellings) if spelling(label) in BOOLEANS}
+    first = {meaning[label]: label for label in reversed(meaning)}
+    return labels.replace({label: first[meaning[label]] for label in meaning})
 
 
 def classes_among(labels: pl.Series) -> list[str]:
@@ -104,6 +115,10 @@ def _classes(name: str, labels: pl.Series, positive: Label | None) -> tuple[str,
             f"A search has two labels, {str(positive)!r} and one other, but {name} has {others[0]!r} and {others[1]!r}."
         )
     sought = rare[0] if rare else str(positive)
+    if others and (
+        spelling(others[0]) in TICKS or spelling(others[0]) in OPPOSITES and spelling(sought) not in BOOLEANS
+    ):
+        raise RarefindError(f"{others[0]!r} in {name} would be the opposite of {sought!r}. Write {sought!r} instead.")
     return sought, others[0] if others else OPPOSITES.get(spelling(sought), f"not {sought}")
 
 

@@ -1,6 +1,7 @@
 """The labels file of a search, which is read against the pool and added to."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -82,7 +83,12 @@ class LabelsFile:
         return answers_of(self.name, lines, self.keys.locate, self.task.positive)
 
     def adding(
-        self, positions: np.ndarray, labels: list[str | None], rounds: np.ndarray, chances: np.ndarray
+        self,
+        positions: np.ndarray,
+        labels: list[str | None],
+        rounds: np.ndarray,
+        chances: np.ndarray,
+        others: Sequence[pl.Series] = (),
     ) -> "LabelsFile":
         """These rows' lines go at the end, and replace any that they had."""
         pool = self.keys.pool
@@ -90,6 +96,7 @@ class LabelsFile:
         columns |= {name: pool.cells[name][positions] for name in pool.ids if name in self.raw.columns}
         columns |= {self.key: self.keys.cells[positions], self.label: pl.Series(labels, dtype=pl.String)}
         columns |= {ROUND: pl.Series(rounds.astype(int)), CHANCE: pl.Series(chances).fill_nan(None)}
+        columns |= {cells.name: cells for cells in others}
         lines = pl.DataFrame({name: as_strings(cells) for name, cells in columns.items()})
         return replace(self, raw=pl.concat([self.without(positions).raw, lines], how="diagonal"))
 

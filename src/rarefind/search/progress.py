@@ -33,5 +33,7 @@ def search_progress(answers: Answers, pool_rows: int) -> Search:
     counts = {"left": round(left), "low": math.floor(low), "high": math.ceil(high)}
     shares = {"share": share, "least": least, "most": most}
     message = Note("search-left", found=found, label=label, labelled=labelled, audited=audited, **counts, **shares)
+    if since:
+        message = message.then(Note("search-since-audit"))
     interval = Interval(counts["low"], counts["high"])
     return Search(labelled, found, unlabelled, audited, left, interval, share, Interval(least, most), None, message)

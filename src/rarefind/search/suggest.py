@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from rarefind.errors import RarefindError
 from rarefind.io.open import open_table, table_of
 from rarefind.parallel import one_blas_thread
 from rarefind.sampling.labelling import CHANCE, LABEL, ROUND, ROW
-from rarefind.search.answers import BLANK, RARE, Answers
+from rarefind.search.answers import RARE, Answers
 from rarefind.search.audit import USUAL_ROWS, draw_audit
 from rarefind.search.features import Vectors
 from rarefind.search.labels_file import LabelsFile
@@ -109,24 +108,3 @@ def description_of(pool: Pool, text: str | None) -> Vectors | None:
     if description.tokens.nnz <= len(pool.features.vocabularies) and not pool.features.encoder:  # Only the space.
         raise RarefindError(f"The description shares no words with {pool.name}. Try other words, or an --encoder.")
     return description
-
-
-def with_batch(file: LabelsFile, path: Path) -> LabelsFile:
-    """With the last batch, if it was filled in and not copied over: the next is about to replace it."""
-    if not path.is_file() or not path.stat().st_size:
-        return file
-    table = open_table(path, [file.label, ROUND])
-    if not table.has(file.label):
-        return file
-    batch, known = LabelsFile.of(table, file.keys.pool, file.task), file.answers
-    given = batch.answers
-    new = ~np.isin(given.position, known.labelled)
-    if not (given.answer[new] != BLANK).any():
-        return file
-    if not table.has(ROUND) or (given.stage[new] < known.next_round - 1).any():
-        raise RarefindError(
-            f"{path} has labels that {file.name} lacks, and is not its latest batch. Copy them over, or choose "
-            "another --out."
-        )
-    labels = np.array([given.common, given.rare, None])[given.answer[new]].tolist()
-    return file.adding(given.position[new], labels, given.stage[new], given.chance[new])

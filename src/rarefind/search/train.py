@@ -18,7 +18,7 @@ from rarefind.metrics.scores import Scored
 from rarefind.model.scorer import Scorer
 from rarefind.notes import Note
 from rarefind.sampling.labelling import CHANCE, LABEL, ROUND, id_columns, key_columns, label_column, match_rows
-from rarefind.search.answers import BLANK, RARE, Answers, answers_of, classes_among, lines_of
+from rarefind.search.answers import BLANK, RARE, Answers, answers_of, classes_among, lines_of, unified
 from rarefind.search.audit import audit_weights
 from rarefind.search.pool import answer_columns
 from rarefind.search.progress import search_progress
@@ -92,7 +92,7 @@ def _search_answers(table: Table, job: Job) -> Answers | None:
     raw = pl.concat(batches, how="vertical_relaxed")
     key, source = key_columns(table, id_columns(table, task), task, labels, raw)
     lines = lines_of(raw, source, label)
-    if not labels.has(ROUND) and (task.time or len(classes_among(lines[LABEL])) > 2):
+    if not labels.has(ROUND) and (task.time or len(classes_among(unified(lines[LABEL], task.positive))) > 2):
         return None
     locate = partial(match_rows, table, key)
     answered = lines.drop_nulls(LABEL)
