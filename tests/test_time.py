@@ -192,3 +192,12 @@ def test_compared_models_wait_as_long_for_labels_in_either_order():
     log = steady(2_000)
     prompt, slow = (Classifier(label_delay=delay, **QUICK).fit(log, "y") for delay in (None, "10d"))
     assert prompt.evaluate(log, against={"slow": slow}).rows == slow.evaluate(log, against={"x": prompt}).rows == 1_760
+
+
+def test_ids_handed_out_in_order_are_numbers_unless_rare_rows_share_them():
+    rng, log = np.random.default_rng(0), steady(rate=0.02)
+    log = log.with_columns(user=pl.Series([str(n) for n in rng.integers(1_000 + np.arange(6_000) // 2)]).str.zfill(5))
+    marked = log.with_columns(y=(pl.col("user").cast(int) % 20 == 0).cast(int) * (pl.col("x") > -0.5))
+    job = Job(Task("y", keep=("user",)))
+    kinds = [{c.name: c.kind for c in prepare(table_of(rows), job)[0].columns}["user"] for rows in (log, marked)]
+    assert kinds == ["number", "category"]

@@ -1,14 +1,11 @@
 """Which history columns to keep, and which entities to keep as inputs beside them."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
 from rarefind.arrays import balanced, draw, priority_sample
-from rarefind.columns.batch import Batch
-from rarefind.columns.cells import categories, floats, unnamed
-from rarefind.columns.column import Column
+from rarefind.columns.cells import categories, unnamed
 from rarefind.durations import DAY
 from rarefind.history.batch import compute
 from rarefind.history.log import Log
@@ -20,11 +17,11 @@ from rarefind.recipe import Split
 from rarefind.sampling.splits import stretches, time_split
 from rarefind.task import Task
 from rarefind.training.dataset import Dataset
+from rarefind.training.serials import as_serial, has_many_values
 
 CHOOSING_ROWS = 24_000
 MOST_INPUTS = 60
 COMMONEST_VALUES = 60
-MANY_VALUES = 200
 MOST_COLUMNS = 24
 LEAST_GAIN = 6
 
@@ -46,14 +43,14 @@ def held_out_gains(plan: HistoryPlan, log: Log, data: Dataset, split: Split) -> 
     sample, weight = draw(rng, balanced(y, true_weight), 3_000), balanced(y, true_weight) * np.bincount(y)[y]
     booster = Booster(y, weight, stretches(data.time[rows], weight, np.arange(1, FOLDS) / FOLDS))
     keys = joined(list(log.queries(positions)))
-    folds = {name: (keys[name] % FOLDS).astype(int) for name in plan.keys if _has_many_values(keys[name])}
+    folds = {name: (keys[name] % FOLDS).astype(int) for name in plan.keys if has_many_values(keys[name])}
     by_row = np.arange(len(rows)) % FOLDS
 
     for column in [column for column in data.columns if column.kind in ("number", "date", "category")][:MOST_INPUTS]:
         values, group = data.typed[column.name][rows], folds.get(column.name, by_row)
         if column.kind != "category":
             booster.offer(column.name, binned(values % DAY if column.kind == "date" else values, sample), group)
-        elif not _has_many_values(places := unnamed(values).rank("dense").to_numpy()):
+        elif not has_many_values(places := unnamed(values).rank("dense").to_numpy()):
             commonest = np.argsort(-np.bincount(places, true_weight), kind="stable")
             booster.offer(column.name, np.minimum(np.argsort(commonest), COMMONEST_VALUES)[places], group)
     booster.fit()
@@ -87,24 +84,11 @@ def with_entity_inputs(data: Dataset, task: Task, plan: HistoryPlan, gains: Mapp
     for name in task.entities:
         if name not in data.typed or name in (*task.keep, *task.types, *task.use):
             continue
-        cells = categories(unnamed(data.rows.raw[name]))
-        if not _has_many_values(cells.filter(cells != "").hash().to_numpy()):
+        is_number, cells = isinstance(data.typed[name], np.ndarray), categories(unnamed(data.rows.raw[name]))
+        if not has_many_values(cells.filter(cells != "").hash().to_numpy()):
             continue
-        is_number, numbers = isinstance(data.typed[name], np.ndarray), floats(cells)
-        if np.isnan(numbers).sum() == (cells == "").sum() and _keeps_rising(numbers, data.time):
-            columns = [Column(name, "number") if column.name == name else column for column in data.columns]
-            data = replace(data, columns=columns, typed=Batch(data.typed | {name: numbers}))
+        if serial := as_serial(data, name):
+            data = serial
         elif plan.features and (gains.get(name, 0) < LEAST_GAIN if is_number else has_rates):
             data = data.without({name: Note("column-entity")})
     return data
-
-
-def _has_many_values(keys: np.ndarray) -> bool:
-    """Whether two rows seldom share a value. A few big apps among thousands of small ones are not many."""
-    counts = np.unique_counts(keys[keys != 0]).counts
-    return bool((counts * (counts - 1)).sum() * MANY_VALUES < counts.sum() ** 2)
-
-
-def _keeps_rising(numbers: np.ndarray, time: np.ndarray) -> bool:
-    early, late = np.nanquantile(time, (0.25, 0.75))
-    return bool((numbers[time >= late] > np.fmax.reduce(numbers[time <= early])).mean() > 0.01)

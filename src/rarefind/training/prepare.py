@@ -24,6 +24,7 @@ from rarefind.training.history import add_history
 from rarefind.training.job import Job
 from rarefind.training.leaks import drop_leaks
 from rarefind.training.sample import read_sample
+from rarefind.training.serials import with_serials_as_numbers
 from rarefind.training.unknown import check_unknown
 
 
@@ -40,7 +41,7 @@ def prepare(table: Table, job: Job) -> tuple[Dataset, list[Check]]:
     if task.time or looks:
         data = _with_time(data, job, unused_dates)
     if data.clock is not None:
-        data = _mature(data, data.clock, job)
+        data = with_serials_as_numbers(_mature(data, data.clock, job), job)
     elif needs_time:
         raise RarefindError("History and late labels need each row's time. Name its column with --time.")
     data, leaks = drop_leaks(data, job)

@@ -14,7 +14,8 @@ from rarefind.training.job import Job
 
 INNER_FOLDS = 10
 # With fewer rare rows, luck moves a figure further than the passing of time usually does.
-FEWEST_TO_JUDGE = 50
+FEWEST_TO_EVALUATE = 50
+EMBARGO = 0.07  # of the span of time
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,15 @@ def _by_time(data: Dataset, clock: Column, job: Job) -> Validation:
         raise RarefindError(f"{clock.name!r} has too few different times to split by. Shuffle with --time none.")
     start, forward = time[latest].min(), np.asarray(split.test.any(1))
 
-    # Live, the labels of the rows just before would not have come in yet.
+    # Live, the labels of the rows just before would not have come in yet. And with no known delay, what holds only
+    # for days after training, such as which shop is bad just now, must not be promised for next month.
+    wait = (
+        data.delay
+        if job.task.label_delay or job.task.label_time
+        else EMBARGO * np.ptp(np.nanquantile(time, (0.01, 0.99)))
+    )
     earlier = np.sort(time[is_rare & (time < start)])
-    gap = min(data.delay, start - earlier[len(earlier) // 2]) if len(earlier) else 0
+    gap = min(wait, start - earlier[len(earlier) // 2]) if len(earlier) else 0
     if gap < data.delay:
         notes.append(Note("gap-shortened", latest=spell_moment(clock, start - gap)))
     train = split.train & ~(forward[:, None] & (time > start - gap) & (time < start))
@@ -71,7 +78,7 @@ def _by_time(data: Dataset, clock: Column, job: Job) -> Validation:
         else observed @ rows.tags[latest]
     )
     if (
-        min(np.median(counts[data.rare]), observed.sum() - counts[data.rare].max()) < FEWEST_TO_JUDGE
+        min(np.median(counts[data.rare]), observed.sum() - counts[data.rare].max()) < FEWEST_TO_EVALUATE
         and not forward.all()
     ):
         notes.append(Note("stretches-pooled", count=round(counts[data.rare].sum())))
