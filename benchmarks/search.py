@@ -101,6 +101,7 @@ def speed(_):
     pool.with_columns(id=pl.format("m{}", pl.int_range(pl.len()))).write_csv("pool.csv")
     rows = np.r_[np.flatnonzero(truth)[:150], np.flatnonzero(~truth)[:150]]
     pl.DataFrame({"row": rows + 1, "label": np.where(truth[rows], "yes", "no")}).write_csv("labels.csv")
+    os.environ["XDG_CACHE_HOME"] = str(Path.cwd())  # Or the first round might be cached too.
     command = [sys.executable, "-m", "rarefind"]
     for name in ("first", "cached", "cached", "cached"):
         start, before = time.perf_counter(), sum(os.times()[2:4])
