@@ -74,7 +74,7 @@ def binned(values: np.ndarray, sample_rows: np.ndarray) -> np.ndarray:
 class Interactions:
     relations: list[Relation]
     crosses: list[Cross]
-    strength: np.ndarray  # each number's self_terms gain
+    strength: np.ndarray  # each number's own gain
 
 
 def select_interactions(
@@ -149,7 +149,7 @@ def select_interactions(
 def select_numbers(numbers: np.ndarray, targets: np.ndarray, weight: np.ndarray, strength: np.ndarray) -> np.ndarray:
     """Of a wide table, the numbers with any sign of mattering. A network would memorise the rest.
 
-    A faint, steady slope is lost among the bins of `strength`, so it has a test of its self_terms.
+    A faint, steady slope is lost among the bins of `strength`, so it has a test of its own.
     """
     residual = (targets - np.average(targets, 1, weight, keepdims=True)) * weight
     sample = np.sort(np.nan_to_num(numbers[:, :: 1 + numbers.shape[1] // 1024]))

@@ -22,13 +22,13 @@ class Split:
 
 
 def stratified_positions(y: np.ndarray, group_ids: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A random place from 0 to 1 for each row, evenly spaced within each class. Tied rows share a place.
+    """A random place from 0 to 1 for each row, evenly spaced within each class. Rows of one group share a place.
 
-    `ties` gives each row the first row that it must stay with.
+    `group_ids` gives each row the first row that it must stay with.
     """
     counts = np.bincount(y)
     leads = group_ids == np.arange(len(y))
-    # A set of tied rows goes with its rarest class, so that the rare rows are the ones spread most evenly.
+    # A group goes with its rarest class, so that the rare rows are the ones spread most evenly.
     stratum = y.copy()
     followers = np.flatnonzero(~leads)
     followers = followers[np.argsort(-counts[y[followers]], kind="stable")]
