@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from rarefind.atomic import replacing
+from rarefind.io.open import open_table
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs POSIX pipes and modes")
 
@@ -24,3 +25,8 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
         scratch.write_text("new")
     assert read.result() == "new"
     assert pipe.is_fifo()
+
+
+def test_one_column_of_texts_with_equally_many_words_is_not_split_at_spaces(tmp_path):
+    (path := tmp_path / "texts.csv").write_text("text\n" + "".join(f"mux rox p{n}x\n" for n in range(30)))
+    assert open_table(path).columns == ["text"]

@@ -69,3 +69,9 @@ def test_chargebacks_and_blanks_train_and_evaluate_as_a_full_column_does(cli, pa
     assert runs[0]["metrics"] == runs[1]["metrics"] == runs[2]["metrics"]
     tests = [json.loads(cli("evaluate", "model.rarefind", *way[:2], "--json").out) for way in ways]
     assert tests[0]["metrics"] == tests[1]["metrics"] == tests[2]["metrics"]
+
+
+def test_evaluate_refuses_the_labels_of_a_search(payments, payments_model):
+    labels = payments.select("label").with_row_index("row", 1).with_columns(search_round=1)
+    with pytest.raises(RarefindError, match="audit"):
+        payments_model.evaluate(payments.drop("label"), labels=labels)

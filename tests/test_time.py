@@ -2,7 +2,6 @@
 
 import json
 import re
-from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ import pytest
 from findings import codes
 from hypothesis import given
 from hypothesis import strategies as st
+from xxhash import xxh3_128
 
 import rarefind
 from rarefind import Classifier, RarefindError
@@ -160,7 +160,7 @@ def test_a_test_figure_outside_the_interval_opens_the_report(cli):
     summary = json.loads(cli("train", "log.csv", "--target=y", "--test=test.csv", "--effort=quick", "--json").out)
     assert codes(summary)[0] == "test-outside-interval"
     assert re.search('class="lead">[^<]*outside the reported interval', Path("model.html").read_text())
-    assert summary["data_hash"] == sha256(Path("log.csv").read_bytes()).hexdigest()
+    assert summary["data_hash"] == xxh3_128(Path("log.csv").read_bytes()).hexdigest()
     assert summary["dates"][0] == "2026-01-01" and summary["options"]["split.folds"] == 3
 
 

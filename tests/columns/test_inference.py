@@ -19,10 +19,9 @@ def phrases(rng, alphabet, space):
     return [space.join(rng.choice(alphabet, 8)) for _ in range(N)]
 
 
-def column_of(cells, y=None, **options):
+def column_of(cells, **options):
     frame = pl.DataFrame({"v": cells, "other": ["a", "b"] * (len(cells) // 2)})
-    y = (np.random.default_rng(1).random(len(cells)) < 0.1).astype(int) if y is None else y
-    return infer_columns(frame, y, **options)[0]
+    return infer_columns(frame, **options)[0]
 
 
 CASES = {
@@ -105,19 +104,14 @@ def test_counts_stay_numbers_when_rows_are_copied():
     lines = rng.lognormal(3, 1, 1_500)
     counts = pl.DataFrame({f"count {size}": rng.poisson(size * lines) for size in (0.3, 0.5, 1, 2, 3, 5)})
     copied = counts[np.repeat(np.arange(1_500), np.minimum(rng.zipf(1.7, 1_500), 300))].with_row_index("id")
-    assert [column.kind for column in infer_columns(copied, np.zeros(len(copied), int))] == ["ignored"] + 6 * ["number"]
-
-
-def test_kinds_do_not_depend_on_the_labels():
-    values = np.random.default_rng(0).integers(0, 60, N)
-    assert {column_of(values, y) for y in (values % 7 == 0, values > 50, values < 0)} == {column_of(values)}
+    assert [column.kind for column in infer_columns(copied)] == ["ignored"] + 6 * ["number"]
 
 
 def test_the_ids_of_public_logs_are_no_numbers(shared):
     ids = {"handbook": ["CUSTOMER_ID", "TERMINAL_ID"], "no_shows": ["PatientId"], "talkingdata": ["ip", "app", "os"]}
     for name, columns in ids.items():
         frame = pl.read_parquet(shared / f"events/{name}.parquet", columns=columns)
-        assert {column.kind for column in infer_columns(frame, np.zeros(len(frame), int))} == {"category"}, name
+        assert {column.kind for column in infer_columns(frame)} == {"category"}, name
 
 
 def test_digits_stored_as_text_beside_typed_columns_are_codes():
@@ -126,9 +120,8 @@ def test_digits_stored_as_text_beside_typed_columns_are_codes():
 
 
 def test_a_lone_column_is_an_input():
-    y = np.arange(100) % 2
-    assert infer_columns(pl.DataFrame({"v": range(100)}), y)[0].kind == "number"
-    assert infer_columns(pl.DataFrame({"v": ["good film", "bad film"] * 50}), y)[0].kind == "text"
+    assert infer_columns(pl.DataFrame({"v": range(100)}))[0].kind == "number"
+    assert infer_columns(pl.DataFrame({"v": ["good film", "bad film"] * 50}))[0].kind == "text"
 
 
 def test_the_user_overrides_a_guess():
@@ -149,7 +142,7 @@ def test_real_files_read_as_their_catalog_says(shared):
         raw, reader = pl.concat(table.batches()), LabelReader()
         codes = reader.codes(raw[entry["target"]])
         labels, final = reader.finish(entry["target"])
-        columns = infer_columns(raw.drop(entry["target"]), final[codes])
+        columns = infer_columns(raw.drop(entry["target"]))
         assert Counter(str(labels.values[index]) for index in final[codes]) == entry["classes"], entry["file"]
         assert set(entry["numeric"]) <= {column.name for column in columns if column.kind == "number"}, entry["file"]
         assert sum(extra.height for _, extra in table.typed(columns)) == entry["rows"], entry["file"]
@@ -159,8 +152,8 @@ def test_real_files_read_as_their_catalog_says(shared):
 def test_public_sets_keep_their_numbers_and_texts(shared):
     for name, entry in json.loads((shared / "data/catalog.json").read_text("utf-8")).items():
         frame = pl.read_parquet(shared / f"data/{name}.parquet").drop("fold")
-        y = frame.drop_in_place(entry["target"]).rank("dense").to_numpy().astype(int) - 1
-        for column in infer_columns(frame, y):
+        frame.drop_in_place(entry["target"])
+        for column in infer_columns(frame):
             assert (column.kind == "number") == frame[column.name].dtype.is_numeric(), (name, column)
             assert (column.kind == "text") == (column.name in entry["text_columns"]), (name, column)
 
@@ -168,4 +161,4 @@ def test_public_sets_keep_their_numbers_and_texts(shared):
 def test_real_codes_are_recognised_as_integers(shared):
     frame = pl.read_parquet(shared / "data/amazon_employee_access.parquet")
     codes = frame.select(pl.col(pl.String).str.slice(1).cast(pl.Int64))
-    assert [column.kind for column in infer_columns(codes, frame["ACTION"].to_numpy())] == ["category"] * 9
+    assert [column.kind for column in infer_columns(codes)] == ["category"] * 9

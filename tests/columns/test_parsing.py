@@ -23,7 +23,7 @@ def read(cells, column, unreadable=None):
 
 
 def inferred_and_read(cells):
-    [column] = infer_columns(pl.DataFrame({"v": cells}), np.arange(len(cells)) % 2)
+    [column] = infer_columns(pl.DataFrame({"v": cells}))
     return read(cells, column)
 
 
@@ -163,7 +163,7 @@ def test_amounts_with_one_symbol_in_front_are_numbers(symbol):
 
 @pytest.mark.parametrize("value", [True, "true", float("inf"), "Infinity", "-inf", "1e999", "9" * 400, 10**400])
 def test_what_is_no_amount_is_refused_in_a_row(value):
-    [column] = infer_columns(pl.DataFrame({"v": [2.5, 3.0]}), np.arange(2))
+    [column] = infer_columns(pl.DataFrame({"v": [2.5, 3.0]}))
     with pytest.raises(RarefindError, match="'v' takes a number"):
         parse_row({"v": value}, [column])
 
@@ -180,7 +180,7 @@ FUZZED = [
 @given(st.lists(st.lists(st.sampled_from(PIECES), max_size=9).map("".join) | st.text(max_size=9), min_size=1))
 def test_any_cells_are_read_or_refused_with_a_message(cells):
     frame = pl.DataFrame({"v": cells})
-    for column in [*FUZZED, *infer_columns(frame, np.zeros(len(cells), int))]:
+    for column in [*FUZZED, *infer_columns(frame)]:
         with suppress(RarefindError):
             assert all(len(values) == len(cells) for values in parse(frame, [column]).values())
         with suppress(RarefindError):

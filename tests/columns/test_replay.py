@@ -22,7 +22,7 @@ MOMENTS = [datetime(2024, 1, 1, 9) + timedelta(days=day) for day in range(0, 360
 
 
 def trained_on(cells):
-    return infer_columns(pl.DataFrame({"v": cells, "other": np.arange(len(cells)) % 2}), np.zeros(len(cells), int))[0]
+    return infer_columns(pl.DataFrame({"v": cells, "other": np.arange(len(cells)) % 2}))[0]
 
 
 def read(cells, column):

@@ -3,7 +3,6 @@ from typing import Annotated
 
 from rarefind.cli import options
 from rarefind.cli.options import FREE, option
-from rarefind.cli.outputs import check_output, free_name
 from rarefind.errors import needs_extra
 
 
@@ -18,6 +17,7 @@ def export(
       rarefind export fraud.rarefind --out fraud.onnx
     """
     from rarefind.cli.console import say, working
+    from rarefind.cli.outputs import check_output, free_name
     from rarefind.model.file import load_model
 
     with needs_extra("onnx"):

@@ -18,6 +18,7 @@ from rarefind.columns.numbers import Numerals, shared_unit
 from rarefind.columns.parsing import parse
 from rarefind.errors import RarefindError, did_you_mean
 from rarefind.notes import Note
+from rarefind.parallel import in_threads
 
 _FEW_LEVELS = 20
 _IP_ADDRESS = r"^(?:(?:1?\d?\d|2[0-4]\d|25[0-5])\.){3}(?:1?\d?\d|2[0-4]\d|25[0-5])$"
@@ -25,13 +26,13 @@ _UNSPACED_SCRIPT = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{
 
 
 def infer_columns(
-    sample: pl.DataFrame, y: np.ndarray, types: Mapping[str, str] = {}, typed: bool | None = None, alone: bool = True
+    sample: pl.DataFrame, types: Mapping[str, str] = {}, typed: bool | None = None, alone: bool = True
 ) -> list[Column]:
-    """One Column for each column of `sample`, whose rows are in file order. The labels `y` play no part.
+    """One Column for each column of `sample`, whose rows are in file order.
 
     `types` overrides the kind of the columns that it names. `typed` says whether the source could have held numbers
     as numbers, so that digits in strings are meant as codes; by default, whether any column is not a string.
-    Without `alone`, a sample of one column is judged as it would be among others.
+    Without `alone`, a sample of one column is read as it would be among others.
     """
     for name, kind in types.items():
         if name not in sample.columns:
@@ -44,12 +45,14 @@ def infer_columns(
     frame = pl.DataFrame({str(place): cells for place, cells in enumerate(sample)})
     told = {str(place): name for place, name in enumerate(sample.columns) if name in types}
     decimal = usual_decimal_mark(frame)
-    columns = [
-        _as_told(cells, told[cells.name], cast(Kind, types[told[cells.name]]), decimal)
-        if cells.name in told
-        else _infer(cells, decimal, typed)
-        for cells in frame
-    ]
+
+    def settle(cells: pl.Series) -> Column:
+        name = told.get(cells.name)
+        return (
+            _infer(cells, decimal, typed) if name is None else _as_told(cells, name, cast(Kind, types[name]), decimal)
+        )
+
+    columns = in_threads(settle, frame)
     columns = [
         replace(column, name=name, boolean=are_booleans(cells) if column.kind == "category" else column.boolean)
         for column, name, cells in zip(_with_integer_codes(columns, frame, told), sample.columns, frame, strict=True)

@@ -159,8 +159,9 @@ def _distinct_labels(raw: pl.Series) -> tuple[list[Any], np.ndarray]:
         places = np.full(len(raw), len(known))
         places[raw.is_not_null().to_numpy()] = np.searchsorted(known.to_numpy(), raw.drop_nulls().to_numpy())
     else:
-        strings, places = distinct(as_strings(raw))
-        values = [value or None for value in strings.to_list()]
+        runs = as_strings(raw).rle().struct  # Where one class is most of the rows, its runs are long.
+        strings, places = distinct(runs["value"])
+        values, places = [value or None for value in strings.to_list()], np.repeat(places, runs["len"].to_numpy())
     return values, places
 
 

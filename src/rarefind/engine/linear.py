@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.sparse import csr_array, hstack
 
 from rarefind.arrays import log_softmax
@@ -46,6 +45,8 @@ def fit_logistic(
         return penalty / 2 * np.square(matrix).sum() - weight @ log_p[is_true], gradient.ravel()
 
     start = np.zeros((design.shape[1] + 1) * (classes - fixed))
+    from scipy.optimize import minimize  # Slow to import, and networks never need it.
+
     return unpacked(minimize(objective, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-6, "maxiter": 300}).x)
 
 

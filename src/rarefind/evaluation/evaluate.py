@@ -44,6 +44,8 @@ def evaluate(
     """Each later model is compared with the first, and every model with each baseline column."""
     (name, first), *later = models.items()
     _check_comparable(models, request)
+    if searched := table.reading.notes.get("labels-searched"):
+        raise RarefindError(searched)
     roles = _roles(first, table, request)
     totals, notes = _totals(Accumulator(list(models.values()), request.target, roles, most_scores), table, request)
     evaluations, scores = {}, {}

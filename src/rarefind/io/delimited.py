@@ -125,7 +125,10 @@ def _separator(name: str, start: bytes, expect: Sequence[str]) -> str:
         header, *below = rows[find_header(rows, () if separator == " " else expect) :]
         if separator == " ":  # Any text has spaces, so they count only where all rows agree, and then come last.
             widths = {len(row) - (not row[-1]) for row in [header, *below] if any(row)}
-            return (names_found(header, expect), 0.5) if len(widths) == 1 and min(widths) > 1 and below else (0, 0)
+            found = names_found(header, expect)
+            # One word above texts of equal length is their column's name, and no title.
+            fits = len(widths) == 1 and min(widths) > 1 and below and (found or len(rows[0]) > 1)
+            return (found, 0.5) if fits else (0, 0)
         return names_found(header, expect), 1 + sum(len(row) == len(header) for row in below) if header[1:] else 0
 
     return max([_NO_SEPARATOR, *(separator for separator in _SEPARATORS if separator.encode() in start)], key=fit)

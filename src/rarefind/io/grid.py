@@ -40,6 +40,7 @@ class GridPart(Part):
         super().__init__(name, column_names(self._header)[: _table_width(self._header, below)])
         self._has_units = has_header and starts_with_units(below, len(self.columns))
         self._footer_rows: int | None = None
+        self._may_repeat_header = True  # until a whole pass has found that it does not
         if titles:
             self.reading.add(Note("title-rows", count=titles))
         if not has_header:
@@ -84,14 +85,14 @@ class GridPart(Part):
                 beyond = pl.any_horizontal(pl.nth(range(len(self.columns), batch.width)).str.contains(r"\S"))
                 counts["extra-cells"] += batch.select(beyond.sum()).item()
                 batch = batch[:, : len(self.columns)]
-            if repeats := self._header_repeats(batch, kept + len(skipped)):
+            if self._may_repeat_header and (repeats := self._header_repeats(batch, kept + len(skipped))):
                 counts["repeated-header"] += len(repeats)
                 skipped += [kept + place - earlier for earlier, place in enumerate(repeats)]
                 batch = batch.filter(pl.repeat(True, batch.height, eager=True).scatter(repeats, False))
             kept += batch.height
             if batch.height:
                 yield batch
-        self.reading.skipped = skipped
+        self.reading.skipped, self._may_repeat_header = skipped, bool(counts["repeated-header"])
 
     def _header_repeats(self, batch: pl.DataFrame, rows_before: int) -> list[int]:
         header = self._header[: batch.width]
@@ -104,7 +105,7 @@ class GridPart(Part):
         starts = [name for name in header if trim(name)] if are_words else [header[place]]
         candidates = batch.to_series(place).is_in(starts).arg_true()
         repeats = []
-        for at, row in zip(candidates, batch[candidates].rows(), strict=True):
+        for at, row in zip(candidates, batch[candidates].rows() if len(candidates) else (), strict=True):
             if (cells := [trim(cell or "") for cell in row]) == names:
                 repeats.append(at)
             elif sorted(cells) == sorted(names):

@@ -60,10 +60,10 @@ def _is_ordered(times: np.ndarray) -> bool:
 
 def time_column(cells: pl.Series, role: str = "the time") -> Column:
     """How to read a column of dates, or of numbers that count steps."""
-    frame, y = pl.DataFrame([cells]), np.zeros(len(cells), int)
-    [column] = infer_columns(frame, y)
+    frame = pl.DataFrame([cells])
+    [column] = infer_columns(frame)
     if column.kind != "date":
-        [column] = infer_columns(frame, y, {cells.name: "date" if cells.dtype.is_temporal() else "number"})
+        [column] = infer_columns(frame, {cells.name: "date" if cells.dtype.is_temporal() else "number"})
     values = parse(frame, [column], unreadable := Counter[str]())[cells.name]
     if unreadable.total() > len(values) / 10 or np.isnan(values).all():
         raise RarefindError(f"{cells.name!r} cannot be {role}: it does not hold numbers or dates.")

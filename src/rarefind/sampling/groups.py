@@ -111,10 +111,15 @@ def _equal_values(values: Any) -> np.ndarray:
     return np.where(blank, np.arange(len(blank)), first_equal_row([values]))
 
 
+def recurs(of_rare_rows: pl.Series) -> bool:
+    """Whether enough of these cells are shared for their column to name rare groups."""
+    return of_rare_rows.is_duplicated().sum() >= LEAST_SHARE * len(of_rare_rows)
+
+
 def _may_be_key(values: Any, rare: np.ndarray) -> bool:
     """Values that recur among the rare rows, and outnumber the rows that each has. Fewer are a category's levels."""
     cells = pl.Series(values)
-    return cells[rare].is_duplicated().sum() >= LEAST_SHARE * len(rare) and cells.n_unique() ** 2 >= len(cells)
+    return recurs(cells[rare]) and cells.n_unique() ** 2 >= len(cells)
 
 
 def _is_key(column: Column, values: Any, ids: np.ndarray, labels: _Labels) -> bool:

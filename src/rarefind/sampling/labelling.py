@@ -38,6 +38,8 @@ def with_labels(table: Table, task: Task, labels: Table | None, is_history: bool
     if is_bare:
         matches = matches.with_columns(pl.lit(str(1 if task.positive is None else task.positive)).alias(task.target))
     joined = _relabelled(table, task.target, blank_is, matches.drop(KEY), keeps_own=is_history)
+    if labels.has(ROUND):
+        joined.reading.add(Note("labels-searched"))
     matched = matches[KEY].n_unique()
     joined.reading.add(
         Note("labels-matched", matched=matched, count=listed.height, share=matched / listed.height, column=key or ROW)
@@ -113,7 +115,7 @@ def id_columns(table: Table, task: Task) -> list[str]:
     if task.id:
         return [table.find(task.id)]
     head = next(table.batches(), pl.DataFrame()).head(20_000)
-    return [column.name for column in infer_columns(head, np.zeros(head.height, int), alone=False) if column.identifier]
+    return [column.name for column in infer_columns(head, alone=False) if column.identifier]
 
 
 def key_columns(table: Table, ids: list[str], task: Task, labels: Table, raw: pl.DataFrame) -> tuple[str | None, str]:

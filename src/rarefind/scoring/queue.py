@@ -104,6 +104,4 @@ def number_in(table: Table, name: str, known: Sequence[Column]) -> Column:
         if fold(column.name) == fold(name) and column.kind == "number":
             return column
     head = next(table.batches([name]), None)
-    return (
-        Column(name, "number") if head is None else infer_columns(head, np.zeros(head.height, int), {name: "number"})[0]
-    )
+    return Column(name, "number") if head is None else infer_columns(head, {name: "number"})[0]

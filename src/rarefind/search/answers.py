@@ -7,11 +7,13 @@ import numpy as np
 import polars as pl
 
 from rarefind.columns.booleans import BOOLEANS
-from rarefind.columns.cells import MISSING_MARKS, as_strings, categories, floats, spelling
+from rarefind.columns.cells import MISSING_MARKS, as_strings, categories, floats, fold, spelling
 from rarefind.columns.labels import Label, LabelReader, Labels
 from rarefind.errors import RarefindError
+from rarefind.io.table import Table
 from rarefind.notes import Note
 from rarefind.sampling.labelling import CHANCE, KEY, LABEL, POSITION, ROUND, keys_of
+from rarefind.task import Task
 
 OPPOSITES = {"yes": "no", "y": "n", "1": "0", "true": "false"}
 TICKS = {"x", "✓", "✔", "○", "〇", "はい"}
@@ -131,3 +133,8 @@ def _numbers(raw: pl.DataFrame, name: str) -> np.ndarray:
     if len(bad := cells.filter(~np.isfinite(numbers) & (cells != "").to_numpy())):
         raise RarefindError(f"{bad[0]!r} in the labels' column {name} is not a number.")
     return numbers
+
+
+def answer_columns(table: Table, task: Task) -> list[str]:
+    """A pool's own columns of these names are no inputs: they would hold the answers."""
+    return [name for name in table.columns if fold(name) in (fold(task.target), LABEL, ROUND, CHANCE)]

@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from rarefind.columns.cells import fold
 from rarefind.columns.parsing import parse
 from rarefind.errors import RarefindError
 from rarefind.features.backend import Index
@@ -23,7 +22,7 @@ from rarefind.io.table import Table
 from rarefind.notes import Note
 from rarefind.progress import progress
 from rarefind.recipe import load_recipe
-from rarefind.sampling.labelling import CHANCE, LABEL, ROUND
+from rarefind.search.answers import answer_columns
 from rarefind.search.cache import cached
 from rarefind.search.features import Features, Vectors
 from rarefind.task import Task
@@ -59,11 +58,6 @@ def open_pool(table: Table, task: Task, encoder: str = "", opened: object = None
     return replace(cached(key, partial(_read, table, task, encoder), _save, _load), name=table.name)
 
 
-def answer_columns(table: Table, task: Task) -> list[str]:
-    """A pool's own columns of these names are no inputs: they would hold the answers."""
-    return [name for name in table.columns if fold(name) in (fold(task.target), LABEL, ROUND, CHANCE)]
-
-
 def _read(table: Table, task: Task, encoder: str) -> Pool:
     progress("Reading")
     answers, batches = answer_columns(table, task), []
@@ -77,7 +71,7 @@ def _read(table: Table, task: Task, encoder: str) -> Pool:
     sample = cells.gather_every(1 + cells.height // TYPING_ROWS)
     recipe = load_recipe().with_settings({"features.encoder": encoder})
     job = Job(task.renamed(table.find).updated(drop=(*task.drop, *answers)), recipe, labels=pl.Series())
-    columns = settle_columns(table, job, sample, np.zeros(sample.height, int))
+    columns = settle_columns(table, job, sample)
 
     progress("Learning features")
     typed, everywhere = parse(cells, columns), np.ones(cells.height, bool)

@@ -18,9 +18,8 @@ from rarefind.metrics.scores import Scored
 from rarefind.model.scorer import Scorer
 from rarefind.notes import Note
 from rarefind.sampling.labelling import CHANCE, LABEL, ROUND, id_columns, key_columns, label_column, match_rows
-from rarefind.search.answers import BLANK, RARE, Answers, answers_of, classes_among, lines_of, unified
+from rarefind.search.answers import BLANK, RARE, Answers, answer_columns, answers_of, classes_among, lines_of, unified
 from rarefind.search.audit import audit_weights
-from rarefind.search.pool import answer_columns
 from rarefind.search.progress import search_progress
 from rarefind.training import train as ordinary
 from rarefind.training.dataset import Dataset

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
 from rarefind.columns.column import Column
@@ -34,7 +33,7 @@ def left_out(table: Table, job: Job) -> dict[str, Note]:
     return reasons | {table.find(name): role for role, name in roles.items() if name is not None}
 
 
-def settle_columns(table: Table, job: Job, raw: pl.DataFrame, y: np.ndarray) -> list[Column]:
+def settle_columns(table: Table, job: Job, raw: pl.DataFrame) -> list[Column]:
     """One Column for every column but the target, in the table's order."""
     reasons = left_out(table, job)
     names = [name for name in table.columns if job.labels is not None or name not in job.task.label_columns]
@@ -51,7 +50,7 @@ def settle_columns(table: Table, job: Job, raw: pl.DataFrame, y: np.ndarray) -> 
     sample = pl.DataFrame([raw[name] for name in unsettled])
     told = {name: kind for name, kind in types.items() if name in unsettled}
     typed = any(dtype != pl.String for dtype in raw.dtypes)
-    settled |= {column.name: column for column in infer_columns(sample, y, told, typed, alone=False)}
+    settled |= {column.name: column for column in infer_columns(sample, told, typed, alone=False)}
     match [name for name in names if name not in reasons]:
         case [name] if name in unsettled and name not in types:
             # Words that never repeat, such as addresses, can be learned from. The ids in a file of labels cannot.
@@ -65,7 +64,7 @@ def settle_columns(table: Table, job: Job, raw: pl.DataFrame, y: np.ndarray) -> 
                 if raw[name].cast(pl.Float64, strict=False).null_count() == raw[name].null_count()
                 else "category"
             )
-            [settled[name]] = infer_columns(pl.DataFrame([raw[name]]), y, {name: kind})
+            [settled[name]] = infer_columns(pl.DataFrame([raw[name]]), {name: kind})
 
     def final(name: str) -> Column:
         identifier = name == job.task.id or name in settled and settled[name].identifier

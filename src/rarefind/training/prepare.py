@@ -1,11 +1,12 @@
 """From a table to the dataset that is trained on: mature rows, without leaks, with their time, groups and history."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 
 from rarefind.columns.batch import Batch
-from rarefind.columns.cells import categories
+from rarefind.columns.cells import categories, unnamed
 from rarefind.columns.column import Column
 from rarefind.columns.inference import infer_columns
 from rarefind.columns.parsing import parse
@@ -16,7 +17,7 @@ from rarefind.notes import Note
 from rarefind.results.check import Check
 from rarefind.sampling.duplicates import find_duplicates, first_equal_row, merge_groups
 from rarefind.sampling.event_time import rank_event_times, spell_moment, time_column
-from rarefind.sampling.groups import find_groups
+from rarefind.sampling.groups import find_groups, recurs
 from rarefind.sampling.maturity import find_maturity, latest_times
 from rarefind.training.columns import left_out
 from rarefind.training.dataset import Dataset
@@ -60,7 +61,7 @@ def prepare(table: Table, job: Job) -> tuple[Dataset, list[Check]]:
 def _dates_among(table: Table, names: list[str]) -> list[Column]:
     if not names or (head := next(table.batches(names), None)) is None:
         return []
-    columns = infer_columns(head[:5_000], np.zeros(min(head.height, 5_000), int), alone=False)
+    columns = infer_columns(head[:5_000], alone=False)
     return [column for column in columns if column.kind == "date"]
 
 
@@ -110,13 +111,18 @@ def _mature(data: Dataset, clock: Column, job: Job) -> Dataset:
 def _with_groups(data: Dataset, job: Job) -> Dataset:
     """Duplicates, the groups that the user named, and those that own their label."""
     rows, task = data.rows, job.task
+    is_rare = rows.y != np.bincount(rows.y, rows.weight).argmax()
     ids = [
         replace(column, kind="category")
         for column in data.columns
-        if column.identifier and column.name in rows.raw.columns
+        if column.identifier
+        and column.name in rows.raw.columns
+        and recurs(categories(unnamed(rows.raw[column.name]).filter(is_rare)))
     ]
-    found = find_groups(data.columns, Batch(data.typed | parse(rows.raw, ids)), rows.y, rows.weight)
-    ways = [find_duplicates(data.columns, data.typed, rows.y), *[found.ids] * bool(found.note)]
+    with ThreadPoolExecutor(1) as pool:
+        duplicates = pool.submit(find_duplicates, data.columns, data.typed, rows.y)
+        found = find_groups(data.columns, Batch(data.typed | parse(rows.raw, ids)), rows.y, rows.weight)
+    ways = [duplicates.result(), *[found.ids] * bool(found.note)]
     if task.group:
         names = categories(rows.raw[task.group])
         ways.append(np.where(names == "", np.arange(len(names)), first_equal_row([names])))

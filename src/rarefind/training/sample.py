@@ -62,16 +62,16 @@ def read_sample(table: Table, job: Job, also: Sequence[str] = ()) -> Dataset:
     sampler = Sampler(job.target, census, wanted, chance, job.seed)
     if np.isfinite(chance[census.rows.argmax()]) and census.tags is None:
         progress("Sampling the common class")
-        sampler = _with_hard_negatives(sampler, census, pilot, settle_columns(table, job, pilot.raw, pilot.y), job)
+        sampler = _with_hard_negatives(sampler, census, pilot, settle_columns(table, job, pilot.raw), job)
     elif census.rows.sum() >= LARGE:
-        early = settle_columns(table, job, pilot.raw, pilot.y)
+        early = settle_columns(table, job, pilot.raw)
         if all(column.decimal == "." for column in early):
             sampler = replace(
                 sampler, numbers=[c.name for c in early if c.kind == "number" and pilot.raw[c.name].dtype == pl.String]
             )
     rows = sampler.from_table(table, census)
     picked = _typing_rows(rows.y)
-    columns = settle_columns(table, job, rows.raw[picked], rows.y[picked])
+    columns = settle_columns(table, job, rows.raw[picked])
 
     rows = replace(rows, raw=rows.raw.rechunk()) if sampler.numbers else rows  # So that NumPy can share its memory.
     typed = parse(rows.raw, columns, unreadable := Counter[str]())
