@@ -114,7 +114,9 @@ class Recipe(Settings):
     dropout: Share = Field(0.2, description="share of each hidden layer's units dropped in training")
     initializer: Literal["glorot", "he", "truncated_normal"] = Field("glorot", description="of the weights")
     prior_bias: bool = Field(True, description="start the output's bias at the class mix, or else at zero")
-    cascade: Share = Field(0.3, description="scores under this share of the rarest rate use one network; 0 never")
+    cascade: Share | Auto = Field(
+        "auto", description="scores under this share of the rarest rate use one network; 0 never"
+    )
     raw_figures: bool = Field(False, description="also report the last epoch at its raw arg-max, as Keras does")
     batch_size: PositiveInt | Auto = Field("auto", description="rows per step")
     epochs: PositiveInt = Field(100, description="most epochs")

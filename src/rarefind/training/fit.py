@@ -25,6 +25,7 @@ from rarefind.training.unknown import unknown_rows
 from rarefind.training.validation import Validation, inner_folds, plan_validation
 
 MATCHING_ROWS = 6_000
+MANY_RARE = 5_000
 STORED_CELLS = 40_000
 
 
@@ -106,7 +107,9 @@ def fit(data: Dataset, validation: Validation, job: Job) -> Fitted:
     members_of = (members, recipe.activation, recipe.loss.gamma * (rows.tags is None), calibration)
     blend = _blend(*members_of, data, encoded, split, features, rng) if len(members) > 1 else None
     # Rows far under the rarest class's rate hold few of its rows, and rank last anyway.
-    cascade = max(recipe.cascade * max(shares.min(), 1e-12), 1e-100)
+    # With thousands of rare rows the members agree, so the first can settle more.
+    settled = (0.3 if data.census.rows.min() >= MANY_RARE else 0.05) if recipe.cascade == "auto" else recipe.cascade
+    cascade = max(settled * max(shares.min(), 1e-12), 1e-100)
     scorer = Scorer(data.columns, data.named, encoding, *members_of, blend, int(shares.argmax()), cascade, data.history)
     testing, exercise = np.asarray(split.test.any(0)), None
     if recipe.raw_figures and len(members) == 1 and testing.any() and rows.tags is None:
