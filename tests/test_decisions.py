@@ -130,7 +130,7 @@ def test_the_work_queue_is_the_top_of_the_full_scores_with_reasons(cli, payments
     queue = pl.read_csv("top.csv")
     assert queue["rank"].to_list() == list(range(1, 21))
     assert queue.select("row", "payment_id").rows() == best.select("row", "payment_id").rows()
-    assert queue["reason_1"].str.contains(r"^(amount|balance|memo|account_age_days) = .+ \(\+\d").all()
+    assert queue["reason_1"].str.contains(r"^(amount|balance|memo|account_age_days|time) = .+ \(\+\d").all()
 
 
 def test_a_queue_longer_than_the_file_holds_every_row(cli, saved):

@@ -100,9 +100,9 @@ def test_the_page_has_every_section_loads_nothing_and_fits_the_window(opened, br
 
 
 def test_the_japanese_page_has_no_english_but_the_users_own(opened, payments, payments_model):
-    text = re.sub("[0-9a-f]{64}", "", opened(payments_model.report(lang="ja"))("body").text)
+    text = re.sub("[0-9a-f]{32}", "", opened(payments_model.report(lang="ja"))("body").text)
     own = " ".join([*payments.columns, *payments["memo"].unique(), "fraud ok"])
-    commands = "rarefind model set threshold predict explain show rows none entity delay SHA ID target positive epochs"
+    commands = "rarefind model set threshold predict explain show rows none entity delay XXH ID target positive epochs"
     assert set(re.findall("[A-Za-z]{2,}", text)) <= set(re.findall("[A-Za-z]+", f"{own} {commands}"))
 
 

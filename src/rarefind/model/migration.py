@@ -72,7 +72,7 @@ def _settings(recipe: Record) -> Record:
     recipe["sampling"]["most_ratio"] = 0 if every_row else 44
     recipe["split"]["find_time"] = not every_row
     recipe["stopping"]["rows"] = 150_000 if every_row else 30_000
-    return recipe | {"prior_bias": recipe["optimizer"]["averaging"] > 0, "raw_figures": every_row, "cascade": 0.05}
+    return recipe | {"prior_bias": recipe["optimizer"]["averaging"] > 0, "raw_figures": every_row}
 
 
 def _report(summary: Record) -> Record:

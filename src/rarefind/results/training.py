@@ -53,5 +53,5 @@ class Training(Evaluation):
     version: str = "0.1.0"
     options: dict[str, Any] = field(default_factory=dict)  # the task and the settings, where they are not the default
     dates: tuple[str, str] | None = None  # of the first and the last row trained on
-    data_hash: str | None = None  # SHA-256
+    data_hash: str | None = None  # XXH128
     search: Search | None = None  # if the labels were a search's
