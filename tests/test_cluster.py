@@ -115,6 +115,18 @@ def test_comparisons_differ_only_in_their_times(both):
     assert untimed(runs[0][0]) == untimed(runs[1][0])
 
 
+def test_history_gives_the_same_scores(both, cli, tmp_path):
+    log = rarefind.simulated_log(8_000, days=60)
+    for number, rows in enumerate(log.iter_slices(2_000)):
+        rows.write_parquet(tmp_path / f"log{number}.parquet")
+    roles = ["--target=label", "--entity=card", "--entity=shop", "--label-delay=2d", "--effort=quick"]
+    assert cli("train", "log[01].parquet", *roles, "--out=log.rarefind").status == 0
+    (_, here), (_, there) = both(
+        "predict", "log.rarefind", "log[23].parquet", "--history=log[01].parquet", "--out", out="p.csv"
+    )
+    assert here == there and rarefind.load("log.rarefind").model_.scorer.history
+
+
 def test_the_top_rows_of_all_parts_are_ranked_by_their_place_in_the_whole(files, payments_model):
     model, table = payments_model.model_, open_table(files.parts)
     # The file's own rows are counted, and the fourth part repeats its header as its second.
