@@ -435,7 +435,7 @@ def test_clean_standard_input_is_read_twice_without_the_slow_imports():
         (",".join(map(str, range(20_001))), "20,001 columns"),
         (workbook({"Data": [["label"]]}, "A1:XFD1048576"), "reaches cell XFD1048576"),
     ],
-    ids=lambda value: str(value)[:20],
+    ids=lambda value: "bytes" if isinstance(value, bytes) else value[:20],  # An archive holds the time of its making.
 )
 def test_bad_files_get_a_message(opened, content, message):
     with pytest.raises(RarefindError, match=message):
