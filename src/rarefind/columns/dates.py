@@ -8,8 +8,8 @@ import polars as pl
 from rarefind.columns.cells import distinct, floats, folded, mostly
 from rarefind.columns.durations import hour_of_24
 from rarefind.columns.zones import ABBREVIATIONS, from_wall_clock, wall_clock, zone_of
+from rarefind.durations import DAY
 
-DAY = 86_400
 SPREADSHEET_1970 = 25_569
 _LAST_SHORT_YEAR = 35  # 35 is 2035, and 36 is 1936.
 _MONTHS = "january february march april may june july august september october november december"

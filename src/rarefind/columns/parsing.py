@@ -29,11 +29,12 @@ from rarefind.columns.cells import (
     unnamed,
 )
 from rarefind.columns.column import Column
-from rarefind.columns.dates import DAY, SPREADSHEET_1970, Dates, iso_seconds, numeric_seconds, typed_seconds
+from rarefind.columns.dates import SPREADSHEET_1970, Dates, iso_seconds, numeric_seconds, typed_seconds
 from rarefind.columns.durations import duration_seconds
 from rarefind.columns.notation import as_written, notation_of
 from rarefind.columns.numbers import Numerals, may_hide_thousands
 from rarefind.columns.zones import from_wall_clock, wall_clock
+from rarefind.durations import DAY
 from rarefind.errors import RarefindError
 from rarefind.notes import Note
 

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from rarefind.arrays import Tensor
+from rarefind.durations import DAY
 from rarefind.errors import RarefindError
 
 # Where two places share an abbreviation, the wall-clock time still comes out as written.
@@ -66,7 +67,7 @@ def _transitions(zone: str) -> tuple[np.ndarray, np.ndarray]:
     """When the zone's offset changes between 1970 and 2100, and the offsets before, between and after."""
     if fixed := re.fullmatch(r"([+-])(\d\d):(\d\d)", zone):
         return np.empty(0), np.array([float(f"{fixed[1]}60") * (60 * int(fixed[2]) + int(fixed[3]))])
-    days = np.arange(130 * 365) * 86_400
+    days = np.arange(130 * 365) * DAY
     changing = days[:-1][np.diff(_offsets_at(days, zone)) != 0]
     quarter_hours = np.r_[0, (changing[:, None] + np.arange(900, 86_401, 900)).ravel()]
     offsets = _offsets_at(quarter_hours, zone)

@@ -80,13 +80,9 @@ def cells_on_page(page: str, summary: Evaluation) -> dict[int, dict[str, str]]:
 
 
 def _spelled(value: Any) -> str:
-    return (
-        ", ".join(map(str, value))
-        if isinstance(value, list)
-        else value
-        if isinstance(value, str)
-        else json.dumps(value, ensure_ascii=False)
-    )
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _most_confused(summary: Evaluation) -> list[int]:

@@ -66,9 +66,13 @@ class _Labels:
         )
 
 
+def outside_largest_class(y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    return y != np.bincount(y, weight).argmax()
+
+
 def find_groups(columns: Sequence[Column], typed: Batch, y: np.ndarray, weight: np.ndarray) -> Groups:
     """`typed` may also hold the columns that are ignored as identifiers, parsed as categories."""
-    labels, own = _Labels(y, weight, y != np.bincount(y, weight).argmax()), np.arange(len(y))
+    labels, own = _Labels(y, weight, outside_largest_class(y, weight)), np.arange(len(y))
     if labels.rare.sum() < 2 * FEWEST_GROUPS or weight[~labels.rare].sum() < LEAST_COMMON * weight.sum():
         return Groups(own, [])
     columns = [column for column in columns if column.name in typed]

@@ -75,12 +75,10 @@ def _read_labels(table: Table, task: Task, labels: Table) -> tuple[str | None, p
     sources = {KEY: source, task.target: label}
     if task.label_time and labels.has(task.label_time):
         sources[task.label_time] = labels.find(task.label_time)
-    if label is None and (
-        spare := [name for name in raw.columns if name not in sources.values() and not table.has(name)]
-    ):
+    if label is None:
         # Reading a list of verdicts as a list of rare rows would mislabel all its common ones.
-        for name in spare:
-            if categories(raw[name]).n_unique() == 2:
+        for name in raw.columns:
+            if name not in sources.values() and not table.has(name) and categories(raw[name]).n_unique() == 2:
                 names = " or ".join(map(repr, dict.fromkeys((task.target, LABEL))))
                 raise RarefindError(
                     f"{labels.name} has no column {names}. If {name!r} holds the labels, rename "

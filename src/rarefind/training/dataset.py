@@ -47,10 +47,10 @@ class Dataset:
         return self.census.labels
 
     @property
-    def row_id(self) -> str | None:
-        """An identifier that names each row, and not a customer with several."""
+    def row_ids(self) -> list[str]:
+        """The identifiers that name each row, and not a customer with several."""
         ids = (column.name for column in self.columns if column.identifier and column.name in self.rows.raw.columns)
-        return next((name for name in ids if unnamed(self.rows.raw[name]).n_unique() > 0.99 * len(self.rows)), None)
+        return [name for name in ids if unnamed(self.rows.raw[name]).n_unique() > 0.99 * len(self.rows)]
 
     @property
     def is_binary(self) -> bool:

@@ -92,12 +92,6 @@ def _roles(data: Dataset, table: Table, job: Job) -> HistoryPlan:
         ):
             raise RarefindError(f"{name!r} is the {role}, so it cannot also be an entity.")
     cells = [c for c in data.columns if c.kind != "ignored" and c.name not in (clock.name, *task.entities)]
-    ids = [c.name for c in data.columns if c.identifier and c.name not in task.entities]
-    unique = [
-        name
-        for name in ids
-        if name in data.rows.raw.columns and unnamed(data.rows.raw[name]).n_unique() > 0.99 * len(data.rows)
-    ]
     kinds = [c.name for c in cells if c.kind == "category" and unnamed(data.typed[c.name]).n_unique() > 2]
     return HistoryPlan(
         clock=clock,
@@ -105,7 +99,7 @@ def _roles(data: Dataset, table: Table, job: Job) -> HistoryPlan:
         cells=cells,
         units=_amounts(data, [column.name for column in cells if column.kind == "number"]),
         dates=[column.name for column in cells if column.kind == clock.kind == "date"],
-        id=task.id or next(iter(unique), None),
+        id=task.id or next((name for name in data.row_ids if name not in task.entities), None),
         target=task.target,
         labels=data.labels,
         rare=data.rare,

@@ -17,7 +17,7 @@ from rarefind.notes import Note
 from rarefind.results.check import Check
 from rarefind.sampling.duplicates import find_duplicates, first_equal_row, merge_groups
 from rarefind.sampling.event_time import rank_event_times, spell_moment, time_column
-from rarefind.sampling.groups import find_groups, recurs
+from rarefind.sampling.groups import find_groups, outside_largest_class, recurs
 from rarefind.sampling.maturity import find_maturity, latest_times
 from rarefind.training.columns import left_out
 from rarefind.training.dataset import Dataset
@@ -111,7 +111,7 @@ def _mature(data: Dataset, clock: Column, job: Job) -> Dataset:
 def _with_groups(data: Dataset, job: Job) -> Dataset:
     """Duplicates, the groups that the user named, and those that own their label."""
     rows, task = data.rows, job.task
-    is_rare = rows.y != np.bincount(rows.y, rows.weight).argmax()
+    is_rare = outside_largest_class(rows.y, rows.weight)
     ids = [
         replace(column, kind="category")
         for column in data.columns

@@ -16,10 +16,11 @@ LEAST_RECURRING = 0.2  # of the rare rows
 
 def with_serials_as_numbers(data: Dataset, job: Job) -> Dataset:
     """Where rare rows seldom share an id, it has little to recall as a category."""
+    if job.like:  # An earlier model's columns are taken as they are.
+        return data
     is_rare = np.isin(data.rows.y, data.rare)
-    for name in [column.name for column in data.columns if column.kind == "category" and not job.like]:
-        recurs = unnamed(data.typed[name]).filter(is_rare).is_duplicated().to_numpy()
-        if name not in job.task.types and recurs.mean() < LEAST_RECURRING:
+    for name in [c.name for c in data.columns if c.kind == "category" and c.name not in job.task.types]:
+        if unnamed(data.typed[name]).filter(is_rare).is_duplicated().to_numpy().mean() < LEAST_RECURRING:
             data = as_serial(data, name) or data
     return data
 

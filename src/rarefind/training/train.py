@@ -79,7 +79,7 @@ def _reference(data: Dataset, fitted: Fitted) -> Reference:
         typical=typical_values(data.columns, typed, rows.weight),
         histograms=_histograms(data.sample),
         fingerprints=fingerprints(data.columns, data.typed, data.rows.y),
-        row_id=data.row_id,
+        row_id=next(iter(data.row_ids), None),
     )
 
 
