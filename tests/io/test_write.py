@@ -122,10 +122,13 @@ def test_a_closed_pipe_raises_pythons_own_error(tmp_path):
 
 
 @posix
-def test_a_signal_stops_the_writing_and_leaves_no_scratch_files(tmp_path):
+@pytest.mark.parametrize("blocked", [[], ["SIGTERM"]], ids=["any thread", "not the main thread"])
+def test_a_signal_stops_the_writing_and_leaves_no_scratch_files(tmp_path, blocked):
     with started(
         tmp_path,
         "signal.signal(signal.SIGTERM, lambda *_: sys.exit(7))",
+        "import threading; threading.Thread(target=threading.Event().wait, daemon=True).start()",
+        f"signal.pthread_sigmask(signal.SIG_BLOCK, [signal.Signals[name] for name in {blocked}])",
         "open_table('-')",
         "write_table((print(flush=True) or batch for batch in batches), 'out.parquet')",
     ) as process:

@@ -5,7 +5,7 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from importlib import import_module
 from itertools import chain, takewhile
 from pathlib import Path
@@ -123,12 +123,15 @@ def _write_parquet(batches: Iterable[pl.DataFrame], file: IO[bytes]) -> int:
         except BaseException as failure:  # Polars would wrap it in an error of its own.
             failures.append(failure)
 
-    # This thread only waits, so that it can take a signal while Polars writes.
     with ThreadPoolExecutor(1) as writer:
         try:
-            writer.submit(
+            writing = writer.submit(
                 register_io_source(source, schema=first.schema).sink_parquet, file, compression="lz4"
-            ).result()
+            )
+            # A signal may reach any thread, but only this one handles it, and only when it next wakes.
+            while wait([writing], timeout=0.05).not_done:
+                pass
+            writing.result()
         except pl.exceptions.PolarsError as error:
             raise OSError(str(error).splitlines()[0]) from error
         finally:
