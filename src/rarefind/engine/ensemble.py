@@ -1,50 +1,28 @@
 """Training a recipe's members, each on its own rows of a split."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from rarefind.arrays import balanced, draw, log_softmax, priority_sample
+from rarefind.arrays import draw
 from rarefind.engine.batches import TokenDropout, padded_size, stack_batches
 from rarefind.engine.class_balance import ClassBalance
 from rarefind.engine.epoch import Batches, Tree
+from rarefind.engine.epoch_scores import EpochScores
 from rarefind.engine.linear import fit_logistic, linear_design, linear_weights
 from rarefind.engine.loop import Learner, Record, Run, train
 from rarefind.engine.losses import is_correct, label_loss
 from rarefind.engine.program import program_for
+from rarefind.engine.training_data import TrainingData
 from rarefind.engine.weights import Sizes, for_scoring, initial_weights, padded
-from rarefind.features.backend import NUMPY
-from rarefind.features.encoding import Encoded
 from rarefind.features.keywords import keyword_scales
-from rarefind.features.numeric import FittedFeatures
-from rarefind.metrics.curves import curve
-from rarefind.metrics.scores import mean, rare_ap
-from rarefind.network import Inputs, Weights, score
+from rarefind.network import Inputs, Weights
 from rarefind.parallel import in_threads
 from rarefind.recipe import Recipe, Stopping
-from rarefind.sampling.rows import Rows
-from rarefind.sampling.splits import Split
 
-ROWS_AT_ONCE = 2048
 SMALL_TABLE = 20_000
-
-
-@dataclass(frozen=True)
-class TrainingData:
-    recipe: Recipe
-    rows: Rows
-    encoded: Encoded
-    split: Split
-    features: list[FittedFeatures]  # one per member
-    balance: ClassBalance
-    rare: list[int]
-
-    @cached_property
-    def labels(self) -> np.ndarray:
-        """Class numbers, or a (rows, tags) array of flags."""
-        return self.rows.y if self.rows.tags is None else self.rows.tags > 0
 
 
 def train_members(data: TrainingData, rng: np.random.Generator, callback: Callable[[Record], None], device: str) -> Run:
@@ -75,7 +53,7 @@ def _train_linear(data: TrainingData, rng: np.random.Generator) -> Run:
 
     weights, losses, accuracies = map(list, zip(*in_threads(solve, range(len(data.features))), strict=True))
     record = {"epoch": 1, "rate": None, "loss": float(np.mean(losses)), "accuracy": float(np.mean(accuracies))}
-    return Run(weights, weights, 1, [record | _Validation(data, rng)(weights)])
+    return Run(weights, weights, 1, [record | EpochScores(data, rng)(weights)])
 
 
 def _train_networks(
@@ -92,7 +70,7 @@ def _train_networks(
     def finished(weights: list[Tree]) -> list[Weights]:
         return list(map(for_scoring, weights, sizes, scales))
 
-    validation = _Validation(data, rng)
+    validation = EpochScores(data, rng)
     generators = rng.spawn(len(sizes))
 
     def learner(member: int) -> Learner:
@@ -173,48 +151,3 @@ def _stopping(data: TrainingData) -> Stopping:
         return stopping.model_copy(update={"patience": 25 if len(data.rows) < SMALL_TABLE else 8})
     # A mean over tags moves smoothly, so a short lull is its peak.
     return stopping.model_copy(update={"patience": 4 if data.rows.tags is None else 2})
-
-
-class _Validation:
-    """Each member's tuning rows, scored after every epoch by the code that will score new rows."""
-
-    def __init__(self, data: TrainingData, rng: np.random.Generator) -> None:
-        self._data = data
-        y, weight = data.rows.y, data.rows.weight
-        tuning = np.flatnonzero(data.split.tune.any(0))
-        # By row, not by weight: hard negatives weigh little and matter most.
-        priority = balanced(y[tuning], data.rows.count[tuning])
-        sample, stands_for = priority_sample(rng, priority, data.recipe.stopping.rows)
-        masks = data.split.tune[:, tuning[sample]]
-        rows = [tuning[sample][mask] for mask in masks]
-        self._inputs = list(map(self._chunks, data.features, rows))
-        self._y, self._labels = y[np.concatenate(rows)], data.labels[np.concatenate(rows)]
-        self._weight = weight[np.concatenate(rows)] * np.concatenate([stands_for[mask] for mask in masks])
-
-    def _chunks(self, features: FittedFeatures, rows: np.ndarray) -> list[Inputs]:
-        size = ROWS_AT_ONCE if features.bins else 8 * ROWS_AT_ONCE
-        parts = [self._data.encoded.take(rows[start : start + size]) for start in range(0, len(rows), size)]
-        return [Inputs(*features.numeric.apply(NUMPY, part), part.tokens, part.embeddings) for part in parts]
-
-    def __call__(self, weights: list[Weights]) -> Record:
-        if not len(self._y):
-            return {"val_loss": None, "val_accuracy": None, "val_ap": None}
-        recipe, balance, y = self._data.recipe, self._data.balance, self._y
-        members = zip(weights, self._inputs, strict=True)
-        work = [(member, inputs) for member, chunks in members for inputs in chunks]
-        logits = np.concatenate(in_threads(lambda pair: score(NUMPY, *pair, recipe.activation), work))
-        # Loss and accuracy are at the batches' class mix, so that they compare with the training figures.
-        as_drawn = self._weight * balance.oversampling[y]
-        loss = recipe.loss.scale * balance.class_weight[y] * label_loss(logits, self._labels, recipe.loss.gamma)
-        return {
-            "val_loss": float(np.average(loss, weights=as_drawn)),
-            "val_accuracy": float(np.average(is_correct(logits, self._labels), weights=as_drawn)),
-            "val_ap": self._average_precision(logits),
-        }
-
-    def _average_precision(self, logits: np.ndarray) -> float | None:
-        if self._labels.ndim > 1:
-            pairs = zip(self._labels.T, logits.T, strict=True)
-            return mean(curve(truth, scores, self._weight).average_precision() for truth, scores in pairs)
-        ranking = (logits - logits[:, ::-1]) if logits.shape[1] == 2 else log_softmax(np, logits.astype(float))
-        return rare_ap(self._y, ranking, self._weight, self._data.rare)

@@ -67,7 +67,8 @@ def fit(data: Dataset, validation: Validation, job: Job) -> Fitted:
 
     # Imported late, so that JAX can load in the background while the file is read.
     from rarefind.engine.class_balance import ClassBalance
-    from rarefind.engine.ensemble import TrainingData, train_members
+    from rarefind.engine.ensemble import train_members
+    from rarefind.engine.training_data import TrainingData
 
     balance = ClassBalance.of(recipe, data.labels, data.rare, rows.y, rows.weight * trained, rows.count * trained)
     progress("Training", 0, recipe.epochs)
