@@ -146,3 +146,14 @@ def test_a_very_wide_decimal_is_read_or_refused_by_name_and_only_if_used(tmp_pat
     assert next(open_table(tmp_path / "a.parquet").batches(["n"])).rows() == [(2,)]
     with pytest.raises(RarefindError, match="'wide'.*38 digits"):
         list(open_table(tmp_path / "a.parquet").batches())
+
+
+@pytest.mark.parametrize("form", ["frame", "parquet", "jsonl", "ragged.csv"])
+def test_a_table_of_over_a_thousand_columns_is_read_whole(form, tmp_path):
+    wide, path = pl.DataFrame(np.arange(3 * 1_200).reshape(3, -1)), tmp_path / f"wide.{form}"
+    if form == "ragged.csv":  # An empty line calls for the lenient reader.
+        path.write_text(wide.write_csv().replace("\n", "\n\n"))
+    elif form != "frame":
+        (wide.write_parquet if form == "parquet" else wide.write_ndjson)(path)
+    table = table_of(wide) if form == "frame" else open_table(path)
+    assert pl.concat(table.batches()).cast(pl.Int64).equals(wide)

@@ -6,15 +6,15 @@ _HAN, _HIRAGANA, _KATAKANA = "\u3005\u3400-\u9fff", "\u3041-\u309f", "\u30a1-\u3
 # `\w` leaves out combining marks, which would cut the words of Indic scripts and of Thai apart.
 _LETTER = f"(?:[^\\W{_HAN}{_HIRAGANA}{_KATAKANA}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0eff])"
 # Japanese has no spaces, but a change of script is nearly always a change of word.
-_WORD = re.compile(
+WORD = re.compile(
     f"{_LETTER}+(?:['’]{_LETTER}+)*|[{_HAN}]{{1,4}}|[{_HIRAGANA}]+|[{_KATAKANA}]+|[\u2600-\u27bf\U0001f300-\U0001faff]"
 )
 
 
 def words_of(text: str) -> dict[str, str]:
     """Each distinct word in lower case, with a spelling that the text has for it."""
-    return {word.lower(): word for word in _WORD.findall(text)}
+    return {word.lower(): word for word in WORD.findall(text)}
 
 
 def without_word(text: str, word: str) -> str:
-    return " ".join(_WORD.sub(lambda found: "" if found[0].lower() == word else found[0], text).split())
+    return " ".join(WORD.sub(lambda found: "" if found[0].lower() == word else found[0], text).split())

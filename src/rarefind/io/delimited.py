@@ -111,8 +111,10 @@ class DelimitedPart(GridPart):
             counts["short-rows"] += short
             columns = zip(*(row if len(row) == width else (row + [""] * width)[:width] for row in rows), strict=True)
             yield pl.DataFrame(
-                pl.Series(name, cells, pl.String).replace("", None)
-                for name, cells in zip(self._places, columns, strict=True)
+                {
+                    name: pl.Series([cell or None for cell in cells], dtype=pl.String)
+                    for name, cells in zip(self._places, columns, strict=True)
+                }
             )
         counts["stray-quotes"] += records.stray_quotes
 

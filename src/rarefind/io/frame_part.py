@@ -45,8 +45,10 @@ class FramePart(Part):
                 for cells in self._plain(source)
             }
             yield pl.DataFrame(
-                (found[key] if key in found else pl.Series(dtype=dtype).clear(batch.height)).alias(name)
-                for name, (key, dtype) in origins.items()
+                {
+                    name: found[key] if key in found else pl.Series(dtype=dtype).clear(batch.height)
+                    for name, (key, dtype) in origins.items()
+                }
             )
 
     def _slices(self, places: list[int], rows: int) -> Iterator[pl.DataFrame]:

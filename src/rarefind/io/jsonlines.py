@@ -64,7 +64,7 @@ class JsonPart(Part):
     def _read(self, columns: list[str]) -> Iterator[pl.DataFrame]:
         found = self._rows()
         while rows := list(islice(found, batch_rows(len(self.columns)) // 4)):
-            yield pl.DataFrame(self._column(rows, name) for name in columns)
+            yield pl.DataFrame([self._column(rows, name) for name in columns])
 
     def _column(self, rows: list[dict[str, Any]], name: str) -> pl.Series:
         keys, dtype = self._keys[name]

@@ -43,10 +43,11 @@ def open_table(
     return Table(parts[0].name if len(parts) == 1 else name, parts, skipped)
 
 
-def table_of(X: object, expect: Sequence[str] = ()) -> Table:
-    """A table over any library's frame, a 2-D array, a list of rows, or a list of texts."""
+def table_of(X: object, expect: Sequence[str] = (), name: str = "X") -> Table:
+    """A table over any library's frame, a 2-D array, a list of rows, or a list of texts. Messages call it `name`."""
     part = part_of(X, expect)
-    return Table(part.name, [part])
+    part.name = name
+    return Table(name, [part])
 
 
 def _part(source: Source, expect: Sequence[str], sheet: str | None = None) -> Part:

@@ -54,7 +54,7 @@ class LabelsFile:
     @classmethod
     def of(cls, labels: Table, pool: Pool, task: Task) -> "LabelsFile":
         empty = pl.DataFrame(schema=dict.fromkeys(labels.columns, pl.String))
-        raw = pl.concat([empty, *(pl.DataFrame(map(as_strings, batch)) for batch in labels.batches())])
+        raw = pl.concat([empty, *(pl.DataFrame(list(map(as_strings, batch))) for batch in labels.batches())])
         header = Table(pool.name, table_of(pool.cells.head(1)).parts)
         id_column, key = key_columns(header, pool.ids, task, labels, raw)
         if (label := label_column(task, labels)) is None:
