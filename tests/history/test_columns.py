@@ -109,6 +109,20 @@ def test_a_row_in_both_files_counts_once_with_its_label(id):
     assert_frame_equal(history_of(plan, twins.filter(late).drop("y"), twins.cast(pl.String)), expected)
 
 
+@pytest.mark.parametrize("unit", ["1s", "1m", "1h", "1d"])
+@pytest.mark.parametrize("shorten", [pl.col("t").dt.truncate, pl.col("t").dt.round], ids=["cut", "rounded"])
+def test_a_row_counts_once_and_never_sees_itself_though_one_file_has_a_coarser_time(unit, shorten):
+    day = 86_400.0
+    plan = full_plan([60 * day], clock=Column("t", "date"), horizon=90 * day, gap=9 * day, delay=0.0)
+    milliseconds = pl.col("id").cast(int) * 200_012_345 + 1_767_300_000_678
+    log = random_log(12, 9, people=1).with_columns(t=pl.from_epoch(milliseconds, "ms"), y=1)
+    coarse = log.with_columns(shorten(unit))
+    for rows, earlier in ((log, coarse), (log.drop("y"), coarse), (coarse.drop("y"), log)):
+        found = history_of(plan, rows[6:], earlier[:10])
+        assert found["past.payer.count_60d"].to_list() == list(range(6, 12))
+        assert found["past.payer.rate"][:4].to_list() == pytest.approx([(n + 0.2) / (n + 2) for n in range(6, 10)])
+
+
 def test_ids_that_start_again_in_each_file_name_different_rows():
     plan, log = full_plan(), random_log(200, 60)
     late = log["t"] >= 30

@@ -11,10 +11,12 @@ from rarefind.columns.batch import Batch
 from rarefind.columns.cells import unnamed
 from rarefind.columns.column import Column
 from rarefind.columns.labels import UNSEEN
+from rarefind.columns.zones import wall_clock
 from rarefind.history.events import CODE, read_events
 from rarefind.history.ids import row_ids
 from rarefind.history.measures import with_known_labels
 from rarefind.history.plan import HistoryPlan
+from rarefind.history.spans import UNITS
 from rarefind.history.spill import Spill, joined, partitions_for
 from rarefind.io.table import Table
 
@@ -34,7 +36,8 @@ class Source:
     rare: int = 0
     unseen_labels: int = 0
     blanks: Counter[str] = field(default_factory=Counter)  # by column
-    repeats: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # positions of rows that count elsewhere
+    duplicates: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # their positions
+    duplicate_times: np.ndarray = field(default_factory=lambda: np.zeros(0))  # NaN for all copies but one
 
     def count(self, plan: HistoryPlan, events: Batch) -> None:
         time, code = events[plan.clock.name], events[CODE]
@@ -64,7 +67,7 @@ class Log:
                 source.count(plan, events)
                 self._spill.add(number, events)
         self.rows = sum(source.rows for source in self.sources)
-        self._find_repeats(plan)
+        self._find_duplicates(plan)
 
     def batches(self, number: int) -> Iterator[Batch]:
         """Of the rows to score (0) or the history (1), as they were read."""
@@ -74,19 +77,20 @@ class Log:
         return (events[self._clock] for events in self._spill.read(number))
 
     def events(self, plan: HistoryPlan) -> Iterator[Batch]:
-        """Every row, once."""
+        """Every row, once: its other copies have no time, and so give no history."""
         for number, source in enumerate(self.sources):
             for events in self._numbered(number):
-                events = with_known_labels(plan, events)
-                repeats = _among(source.repeats, events)
-                yield events.take(np.delete(np.arange(events.height), repeats)) if len(repeats) else events
+                within, places = _among(source.duplicates, events)
+                events[self._clock] = events[self._clock].copy()
+                events[self._clock][places] = source.duplicate_times[within]
+                yield with_known_labels(plan, events)
 
     def queries(self, positions: np.ndarray | None = None) -> Iterator[Batch]:
         """The rows to score: all of them, or those at these ascending positions. They are numbered from 0."""
         done = 0
         for events in self._numbered(0):
             if positions is not None:
-                events = events.take(_among(positions, events))
+                events = events.take(_among(positions, events)[1])
                 events[POSITION] = done + np.arange(events.height)
                 done += events.height
             yield events
@@ -98,8 +102,8 @@ class Log:
             start += events.height
             yield events
 
-    def _find_repeats(self, plan: HistoryPlan) -> None:
-        """Rows are the same if their time and id are, or, with no id, their time and cells.
+    def _find_duplicates(self, plan: HistoryPlan) -> None:
+        """Rows are the same if their id and time are, or, with no id, their time and cells.
 
         The time is always compared, since an id that only counts the rows of each file would match unrelated ones.
         """
@@ -118,13 +122,14 @@ class Log:
             for rows in _identities(table, cells, plan.id if by_id else None):
                 rows.update(source=np.full(rows.height, number, np.int8), rank=rank[rows["position"]])
                 spill.scatter("rows", rows, rows["identity"] % np.uint64(partitions))
-        repeats = pl.concat(
-            _repeats(joined(batches).to_frame())
+        duplicates = pl.concat(
+            _duplicates(plan.clock, joined(batches).to_frame())
             for partition in range(partitions)
             if (batches := list(spill.read(("rows", partition))))
         )
         for number, source in enumerate(self.sources):
-            source.repeats = repeats.filter(source=number)["position"].sort().to_numpy()
+            own = duplicates.filter(source=number).sort("position")
+            source.duplicates, source.duplicate_times = own["position"].to_numpy(), own["time"].to_numpy()
 
 
 def key_of(events: Batch, columns: tuple[str, ...]) -> np.ndarray:
@@ -140,36 +145,49 @@ def _hashed(values: pl.Series) -> np.ndarray:
     return values.hash().to_numpy() * (values != "").to_numpy()
 
 
-def _among(positions: np.ndarray, events: Batch) -> np.ndarray:
-    """The places in this batch of those ascending positions that it holds."""
+def _among(positions: np.ndarray, events: Batch) -> tuple[slice, np.ndarray]:
+    """Which of these ascending positions the batch holds, and their places in it."""
     start = events[POSITION][0] if events.height else 0
-    return positions[slice(*positions.searchsorted([start, start + events.height]))] - start
+    within = slice(*positions.searchsorted([start, start + events.height]))
+    return within, positions[within] - start
 
 
 def _identities(table: Table, cells: list[Column], id: str | None) -> Iterator[Batch]:
     """The first of the cells is the time."""
     start = 0
     for typed, raw in table.typed(cells, [id] if id else []):
-        identity, has_id = (
-            pl.DataFrame([pl.Series(str(place), values) for place, values in enumerate(typed.values())])
-            .hash_rows()
-            .to_numpy(),
-            np.zeros(typed.height, bool),
+        frame = pl.DataFrame([pl.Series(str(place), values) for place, values in enumerate(typed.values())])
+        by_id = _hashed(row_ids(raw[id]).str.to_lowercase()) if id else np.zeros(typed.height, np.uint64)
+        yield Batch(
+            identity=np.where(by_id, by_id, frame.hash_rows().to_numpy()),
+            has_id=by_id > 0,
+            time=typed[cells[0].name],
+            position=start + np.arange(typed.height),
         )
-        if id:
-            ids = row_ids(raw[id])
-            has_id = (ids != "").to_numpy()
-            by_id = pl.DataFrame({"id": ids.str.to_lowercase(), "time": typed[cells[0].name]}).hash_rows().to_numpy()
-            identity = np.where(has_id, by_id, identity)
-        yield Batch(identity=identity, has_id=has_id, position=start + np.arange(typed.height))
         start += typed.height
 
 
-def _repeats(rows: pl.DataFrame) -> pl.DataFrame:
+def _duplicates(clock: Column, rows: pl.DataFrame) -> pl.DataFrame:
     """Of each row's copies, one with a rare label counts, as it is the news; else one with any; else the table's own.
 
-    With no id, equal rows within one file are separate events: the n-th in one file is the n-th in the other.
+    It takes the latest of their times, so that no copy sees it. With no id, equal rows within one file are separate
+    events: the n-th in one file is the n-th in the other.
     """
     nth = pl.when("has_id").then(0).otherwise(pl.int_range(pl.len()).over("identity", "source"))
-    copies = rows.filter(pl.col("identity").is_duplicated()).with_columns(nth=nth)
-    return copies.sort(-pl.col("rank"), "source", "position").filter(~pl.struct("identity", "nth").is_first_distinct())
+    copies = rows.filter(pl.col("identity").is_duplicated() & pl.col("time").is_finite()).with_columns(nth=nth)
+    copies = copies.sort("identity", "nth", "time")
+    time, source = copies["time"].to_numpy(), copies["source"].to_numpy()
+    gap, precision = np.diff(time), _precision(clock, time)
+    starts = copies.select(pl.struct("identity", "nth").is_first_distinct()).to_series().to_numpy().copy()
+    starts[1:] |= (gap > 0) & ((source[1:] == source[:-1]) | (gap >= np.maximum(precision[1:], precision[:-1])))
+    copies = copies.with_columns(event=starts.cumsum()).filter(pl.col("event").is_duplicated())
+    counts = pl.when(pl.col("event").is_first_distinct()).then(pl.col("time").max().over("event")).otherwise(np.nan)
+    return copies.sort(-pl.col("rank"), "source", "position").select("source", "position", time=counts)
+
+
+def _precision(clock: Column, time: np.ndarray) -> np.ndarray:
+    """The largest unit that each time may have been cut or rounded to, as a spreadsheet cuts it to the minute."""
+    if clock.kind != "date":
+        return np.zeros(len(time))
+    local = wall_clock(np, time, clock.zone)
+    return np.select([local % unit == 0 for unit in UNITS.values()], list(UNITS.values()), 0)
