@@ -45,7 +45,7 @@ def replayed(store, plan, log):
 @settings(max_examples=25)
 @given(logs(), st.sampled_from(LABEL_RULES), st.sampled_from([0, 3, 100]), st.integers(0, 10))
 def test_replaying_a_log_gives_the_files_values(tmp_path_factory, log, rule, busy_rows, seeded):
-    plan, seeded = full_plan(**rule), min(seeded, log.height - 1)
+    plan, seeded = full_plan(**rule, gap=40.0), min(seeded, log.height - 1)
     log = log.sort("t").with_columns(pl.col("known").fill_null(7.0))
     with pytest.MonkeyPatch.context() as patch, Store(tmp_path_factory.mktemp("store") / "db", plan) as store:
         patch.setattr(live, "BUSY_ROWS", busy_rows)
@@ -82,6 +82,13 @@ def test_rows_recorded_together_get_the_files_values(path, monkeypatch, busy_row
     np.testing.assert_array_equal(values, history_of(plan, log)[200:])
 
 
+def test_a_blank_entity_matches_nothing_however_many_rows_have_it(path):
+    log = random_log(60, 30).with_columns(payee=pl.when(pl.col("id") % 5 == 0).then("payee"))
+    with Store(path, PLAN) as store:
+        store.seed(table_of(log[:45]))
+        np.testing.assert_array_equal(replayed(store, PLAN, log[45:]), history_of(PLAN, log)[45:])
+
+
 def test_a_retry_counts_once_and_gives_the_same_values(path):
     log = random_log(40, 30)
     row = log.row(30, named=True)
@@ -96,6 +103,21 @@ def test_a_retry_counts_once_and_gives_the_same_values(path):
             record(store, PLAN, row | {"id": "new", "t": None})
         assert store.label("30", "1") and not store.label("unknown", "1")
         assert store.seed(table_of(log)) == 0
+
+
+def test_a_seed_that_a_file_would_refuse_is_refused(path):
+    log = random_log(200, 60)
+    early, late = log.filter(pl.col("t") < 30), log.filter(pl.col("t") >= 30)
+    with Store(path, PLAN) as store:
+        for cells, message in (({"y": 7}, "none of the model's"), ({"t": None}, "no row with a time")):
+            with pytest.raises(RarefindError, match=message):
+                store.seed(table_of(early.with_columns(**cells)))
+        store.seed(table_of(early))
+    with Store(path, PLAN) as store:
+        with pytest.raises(RarefindError, match="stops 30 steps before this row"):
+            record(store, PLAN, late.row(-1, named=True))
+        np.testing.assert_array_equal(replayed(store, PLAN, late), history_of(PLAN, log)[early.height :])
+        record(store, PLAN, late.row(-1, named=True) | {"id": "after a holiday", "t": 99.0})
 
 
 def test_an_undone_transaction_leaves_no_trace(path, monkeypatch):

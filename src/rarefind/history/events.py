@@ -46,3 +46,12 @@ def check_earlier(plan: HistoryPlan, earlier: Part) -> None:
                     f"The history {earlier.name} has no column {name!r}. The model learns from earlier rows' labels, "
                     "so add them under that name."
                 )
+
+
+def check_labels(plan: HistoryPlan, table: Part, unseen: int, most: int) -> None:
+    """Misspelt labels would look like a stretch in which nothing rare happened."""
+    if plan.uses_labels and unseen > most:
+        classes = ", ".join(map(repr, plan.labels.values[:8]))
+        raise RarefindError(
+            f"{unseen:,} labels in column {plan.target!r} of {table.name} are none of the model's: {classes}."
+        )

@@ -10,7 +10,7 @@ import polars as pl
 from rarefind.errors import RarefindError
 from rarefind.history.batch import Values, compute
 from rarefind.history.checks import check_fit
-from rarefind.history.events import check_earlier
+from rarefind.history.events import check_earlier, check_labels
 from rarefind.history.log import Log
 from rarefind.history.plan import HistoryPlan
 from rarefind.history.spans import moment_words, span_words
@@ -50,16 +50,11 @@ def with_history(plan: HistoryPlan, table: Table, earlier: Table | None, cold: b
 
 
 def _label_notes(plan: HistoryPlan, log: Log) -> list[Note]:
-    """Labels that are missing or misspelt look like a stretch in which nothing rare happened."""
+    """Labels that are missing look like a stretch in which nothing rare happened."""
     if not plan.uses_labels:
         return []
     for source in log.sources:
-        if source.unseen_labels > (source.labelled if source is log.data else source.rare):
-            classes = ", ".join(map(repr, plan.labels.values[:8]))
-            raise RarefindError(
-                f"{source.unseen_labels:,} labels in column {plan.target!r} of {source.table.name} are none of the "
-                f"model's: {classes}."
-            )
+        check_labels(plan, source.table, source.unseen_labels, source.labelled if source is log.data else source.rare)
     latest = max(source.last_labelled for source in log.sources)
     if log.data.last - max(latest, log.sources[-1].first) > (plan.delay or 0) + plan.gap:
         return [Note("history-unlabelled", data=log.data.table.name, target=plan.target)]

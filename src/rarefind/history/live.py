@@ -15,12 +15,13 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from rarefind.columns.batch import Batch
+from rarefind.columns.labels import UNSEEN
 from rarefind.errors import RarefindError
 from rarefind.history.database import read_meta, write_meta
-from rarefind.history.events import CODE, ID, LABEL_TIME, check_earlier, read_events
+from rarefind.history.events import CODE, ID, LABEL_TIME, check_earlier, check_labels, read_events
 from rarefind.history.measures import entries, leads, measured, with_known_labels
 from rarefind.history.plan import HistoryPlan, Stream
-from rarefind.history.spans import moment_words
+from rarefind.history.spans import moment_words, span_words
 from rarefind.history.timeline import GrowingTimeline, MergedTimeline, Past, Timeline, points_of
 from rarefind.io.table import Table
 from rarefind.notes import Note
@@ -91,17 +92,24 @@ class LiveHistory:
             self._db.execute(f"DROP INDEX {name}")
         labelled_copy = "ON CONFLICT DO UPDATE SET class = excluded.class, label_time = excluded.label_time"
         is_news = f"WHERE class < 0 OR excluded.class IN ({', '.join(map(str, self._plan.rare))})"
+        unseen = rare = 0
         for events in read_events(self._plan, table, with_ids=True):
+            unseen += int((events[CODE] == UNSEEN).sum())
+            rare += int(np.isin(events[CODE], self._plan.rare).sum())
             events = events.take(np.flatnonzero(~np.isnan(events[self._plan.clock.name])))
             ids = [id or None for id in events[ID].to_list()] if ID in events else [None] * events.height
             cells = [events[name].to_list() if name in self._keys else events[name].tolist() for name in self._fields]
             self._db.executemany(f"{self._insert} {labelled_copy} {is_news}", zip(ids, *cells, strict=True))
+        check_labels(self._plan, table, unseen, rare)
+        if self.is_empty:
+            raise RarefindError(f"The history {table.name} has no row with a time in {self._plan.clock.name!r}.")
         self._index()
         self._undo.append(self._busy.clear)
         return int(self._db.execute("SELECT count(*) FROM events").fetchone()[0])
 
     def record(self, ids: Sequence[str], rows: Batch) -> np.ndarray:
         """A (rows, columns) array. The rows have lists for categories, and their labels' CODE and LABEL_TIME."""
+        self._check_seed(rows[self._plan.clock.name].min())
         cells = zip(*(rows[name] if name in self._keys else rows[name].tolist() for name in self._fields), strict=True)
         admitted = [self._admit(id, row) for id, row in zip(ids, cells, strict=True)]
         self._count(rows, [place for place, row in enumerate(admitted) if row.is_new], 1, self._plan.streams)
@@ -162,6 +170,15 @@ class LiveHistory:
             undo = self._undo.pop()
             if not committed:
                 undo()
+
+    def _check_seed(self, first: float) -> None:
+        """A stale seed would be read as a stretch in which nothing happened. Later gaps are the traffic's own."""
+        if self._db.execute("SELECT plan FROM events ORDER BY rowid DESC LIMIT 1").fetchone() != (None,):
+            return
+        [ends] = self._db.execute("SELECT max(time) FROM events WHERE time <= ?", (first,)).fetchone()
+        if ends is not None and self._plan.streams and self._plan.gap < first - ends < math.inf:
+            gap = span_words(self._plan.clock, first - ends)
+            raise RarefindError(Note("store-stale-seed", column=self._plan.clock.name, gap=gap))
 
     def _admit(self, id: str, cells: tuple[Any, ...]) -> _Admitted:
         """Store a row, unless it is there already."""
@@ -246,7 +263,7 @@ class LiveHistory:
         """Add the rows at these places to the timelines that are in memory, or take them away."""
         for stream in streams:
             keys = _keys_of(rows, stream.by)
-            busy = [at for at in places if (stream.by, keys[at]) in self._busy]
+            busy = [at for at in places if (stream.by, keys[at]) in self._busy and all(keys[at])]
             if not busy or stream.of_labels and rows[CODE].max() < 0:
                 continue
             stamps, series = entries(
