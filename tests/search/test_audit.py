@@ -74,6 +74,27 @@ def test_what_is_left_is_unbiased_and_covered_though_the_search_goes_on(audits):
     assert abs(np.mean(errors)) < 0.1 and np.mean(covered) >= 0.9
 
 
+def test_the_share_found_does_not_flatter_after_a_long_search_past_the_audit():
+    errors = []
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        truth = rng.random(3_000) < 0.002 + np.exp(-np.arange(3_000) / 100)
+        drawn, chance = draw_audit(np.arange(20, 3_000), 200, rng)
+        rows = np.r_[np.arange(20), drawn, np.setdiff1d(np.arange(20, 300), drawn)]
+        chances = np.r_[np.full(20, np.nan), chance, np.full(len(rows) - 220, np.nan)]
+        search = search_progress(answers(rows, np.where(truth[rows], "yes", "no"), chances), 3_000)
+        assert search.left_interval.low <= search.left <= search.left_interval.high and search.left > 0
+        errors.append(search.share_found - truth[rows].sum() / truth.sum())
+    assert -0.1 < np.mean(errors) < 0
+
+
+@pytest.mark.parametrize("first", ["yes", "no"])
+def test_far_more_finds_than_the_audit_foresaw_still_leave_some(first):
+    labels, chances = [first, *["no"] * 999, *["yes"] * 2_000], [0.25] * 1_000 + [None] * 2_000
+    search = search_progress(answers(range(3_000), labels, chances), 4_000)
+    assert 0 < search.left < search.left_interval.high < 20
+
+
 def test_an_audit_of_every_row_leaves_nothing():
     search = search_progress(answers(range(3), ["yes", "yes", "no"], [None, 1.0, 1.0]), 3)
     assert (search.left, search.left_interval.high, search.share_found) == (0, 0, 1)

@@ -82,3 +82,13 @@ def test_labels_for_most_rows_are_an_ordinary_training(cli):
     pl.DataFrame({"row": range(1, 401), "label": np.where(truth[:400], "yes", "no")}).write_csv("labels.csv")
     summary = json.loads(cli(*COMMAND, "--set=layers=[]").out)
     assert summary["search"] is None and summary["rows"] == 400 and summary["metrics"]["recall"] is not None
+
+
+def test_commands_that_only_measure_refuse_a_searchs_labels(cli):
+    pool, truth = readings(600)
+    pool.write_csv("pool.csv")
+    searched(pool, truth, 2).write_csv("labels.csv")
+    cli(*COMMAND)
+    for command in (["evaluate", "m.rarefind"], ["compare", "--vary=epochs=1,2"], ["backtest", "--every=1"]):
+        refused = cli(*command, "pool.csv", "--labels=labels.csv")
+        assert refused.status == 1 and "A search picked" in refused.err

@@ -48,14 +48,26 @@ def with_audit_figures(model: Model, shortfall: Note | None) -> Model:
     return replace(model, provenance=replace(model.provenance, report=replace(report, **vars(figures))))
 
 
-def total_interval(weights: np.ndarray, heaviest: float) -> Interval:
-    """For the sum of some drawn rows' weights. `heaviest` is the most that a row which was not drawn could weigh."""
-    from scipy.special import gammaincinv
+def total_left(weights: np.ndarray, heaviest: float, found: float) -> tuple[float, Interval]:
+    """The sum of some drawn rows' weights, less the rows `found` since. `heaviest` is the most that a row could weigh.
 
-    def end(shape: float, scale: float, share: float) -> float:
-        return float(gammaincinv(shape, share) * scale) if shape else 0.0
+    The true sum is at least `found`, so this is the mean excess over that. A plain difference would reach 0 too soon.
+    """
+    from scipy.special import gammaincc, gammainccinv
 
-    return Interval(end(*_gamma(weights), TAIL), end(*_gamma(weights, heaviest), 1 - TAIL))
+    def excess(shape: float, scale: float) -> tuple[float, float]:
+        """Its mean, and its upper end."""
+        if not shape:
+            return 0.0, 0.0
+        start = min(found / scale, gammainccinv(shape, 1e-12))  # Further out it hardly changes, and underflows.
+        above = gammaincc(shape, start)
+        mean, high = shape * gammaincc(shape + 1, start) / above, gammainccinv(shape, TAIL * above)
+        return float((mean - start) * scale), float((high - start) * scale)
+
+    (shape, scale), (with_unseen, high) = _gamma(weights), excess(*_gamma(weights, heaviest))
+    if not shape:  # With no rare row drawn, only a later find shows that the audit missed any.
+        return with_unseen if found else 0.0, Interval(0.0, high)
+    return excess(shape, scale)[0], Interval(max(0.0, float(gammainccinv(shape, 1 - TAIL) * scale - found)), high)
 
 
 def share_interval(weight: np.ndarray, part: np.ndarray, rest: np.ndarray, unseen: tuple[float, float]) -> Interval:

@@ -18,7 +18,7 @@ from rarefind.errors import RarefindError
 from rarefind.evaluation import comparison
 from rarefind.evaluation.budget import budget_of
 from rarefind.evaluation.figures import confident_mistakes, performance_of
-from rarefind.evaluation.request import Request
+from rarefind.evaluation.request import Request, check_fair_sample
 from rarefind.evaluation.segments import segment_source, segments
 from rarefind.evaluation.totals import IMMATURE, MOST_SCORES, Accumulator, Totals
 from rarefind.io.digest import hash_of
@@ -44,8 +44,7 @@ def evaluate(
     """Each later model is compared with the first, and every model with each baseline column."""
     (name, first), *later = models.items()
     _check_comparable(models, request)
-    if searched := table.reading.notes.get("labels-searched"):
-        raise RarefindError(searched)
+    check_fair_sample(table)
     roles = _roles(first, table, request)
     totals, notes = _totals(Accumulator(list(models.values()), request.target, roles, most_scores), table, request)
     evaluations, scores = {}, {}

@@ -58,3 +58,8 @@ def parse_requirement(text: str | None) -> float | None:
     if not (found := re.fullmatch(r"\s*gain\s*=\s*(0|0?\.\d+)\s*", text, re.IGNORECASE)):
         raise RarefindError(f"Write --require as gain=0.01, the least gain in average precision, not {text!r}.")
     return float(found[1])
+
+
+def check_fair_sample(table: Table) -> None:
+    if searched := table.reading.notes.get("labels-searched"):
+        raise RarefindError(searched)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rarefind.evaluation.audit import total_interval
+from rarefind.evaluation.audit import total_left
 from rarefind.metrics.intervals import Interval
 from rarefind.notes import Note
 from rarefind.results.search import Search
@@ -27,8 +27,9 @@ def search_progress(answers: Answers, pool_rows: int) -> Search:
 
     # Each rare row stands for so many others, and those found since the audit are no longer left.
     others = weight[is_rare] - 1
-    since, drawn = -others[others < 0].sum(), total_interval(others[others > 0], weight.max() - 1)
-    left, low, high = np.clip([others.sum(), drawn.low - since, drawn.high - since], 0, unlabelled).tolist()
+    since = -others[others < 0].sum()
+    left, ends = total_left(others[others > 0], weight.max() - 1, since)
+    left, low, high = np.clip([left, ends.low, ends.high], 0, unlabelled).tolist()
     share, least, most = (found / (found + count) for count in (left, high, low))
     counts = {"left": round(left), "low": math.floor(low), "high": math.ceil(high)}
     shares = {"share": share, "least": least, "most": most}

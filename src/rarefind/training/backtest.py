@@ -8,6 +8,7 @@ from rarefind.checks.figures import FEWEST_RARE_ROWS
 from rarefind.columns.zones import wall_clock
 from rarefind.durations import DAY, parse_duration
 from rarefind.errors import RarefindError
+from rarefind.evaluation.request import check_fair_sample
 from rarefind.evaluation.segments import segment_figures
 from rarefind.io.table import Table
 from rarefind.notes import Note
@@ -28,6 +29,7 @@ FIGURES = ("ap", "precision", "recall", "predicted_rate", "observed_rate")
 def backtest(table: Table, job: Job, every: str) -> Backtest:
     parse_duration(every)
     table, job = job.applied_to(table)
+    check_fair_sample(table)
     data, leaks = prepare(table, job)
     if (clock := data.clock) is None:
         raise RarefindError("A backtest needs each row's time. Name its column with --time.")

@@ -13,6 +13,7 @@ from rarefind.checks.figures import no_better_than_base_rate, overfitting
 from rarefind.decide.rule import Rule
 from rarefind.errors import RarefindError
 from rarefind.evaluation.comparison import paired, with_interval
+from rarefind.evaluation.request import check_fair_sample
 from rarefind.io.table import Table
 from rarefind.metrics.curves import curve
 from rarefind.metrics.intervals import Interval, intervals_of
@@ -69,6 +70,7 @@ def compare(table: Table, job: Job, recipes: Mapping[str, Recipe], seeds: int = 
     if len(recipes) < 2:
         raise RarefindError("There is nothing to compare: give two or more --recipe, or --vary KEY=A,B.")
     table, job = job.applied_to(table)
+    check_fair_sample(table)
     # The largest sample that any recipe asks for, so that none has fewer rows than it would alone.
     largest = max(recipes.values(), key=lambda recipe: recipe.sampling.rows or np.inf)
     shared = {"sampling.rows": largest.sampling.rows}
