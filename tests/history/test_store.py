@@ -114,7 +114,7 @@ def test_a_seed_that_a_file_would_refuse_is_refused(path):
                 store.seed(table_of(early.with_columns(**cells)))
         store.seed(table_of(early))
     with Store(path, PLAN) as store:
-        with pytest.raises(RarefindError, match="stops 30 steps before this row"):
+        with pytest.raises(RarefindError, match="stops at 29, 30 steps before this row"):
             record(store, PLAN, late.row(-1, named=True))
         np.testing.assert_array_equal(replayed(store, PLAN, late), history_of(PLAN, log)[early.height :])
         record(store, PLAN, late.row(-1, named=True) | {"id": "after a holiday", "t": 99.0})

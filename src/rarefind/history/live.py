@@ -177,8 +177,9 @@ class LiveHistory:
             return
         [ends] = self._db.execute("SELECT max(time) FROM events WHERE time <= ?", (first,)).fetchone()
         if ends is not None and self._plan.streams and self._plan.gap < first - ends < math.inf:
-            gap = span_words(self._plan.clock, first - ends)
-            raise RarefindError(Note("store-stale-seed", column=self._plan.clock.name, gap=gap))
+            clock = self._plan.clock
+            words = {"end": moment_words(clock, ends), "gap": span_words(clock, first - ends)}
+            raise RarefindError(Note("store-stale-seed", column=clock.name, **words))
 
     def _admit(self, id: str, cells: tuple[Any, ...]) -> _Admitted:
         """Store a row, unless it is there already."""
