@@ -5,15 +5,19 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 import rarefind
 from rarefind.cli import main
 from rarefind.simulate import simulated_payments
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+untimed = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow]}
+settings.register_profile("seeded", derandomize=True, max_examples=40, database=None, **untimed)
 settings.load_profile("seeded")
+# Hypothesis also draws on the constants of every module imported so far, so examples would follow the order of tests.
+pytest.MonkeyPatch().setattr(providers, "_get_local_constants", providers.Constants)
 
 
 @pytest.fixture(scope="session")
@@ -52,14 +56,13 @@ def cli(tmp_path, monkeypatch, capfd):
 
 
 @pytest.fixture(scope="session")
-def browser(tmp_path_factory):
-    """Headless Chromium, as a Selenium driver. Open a page with `browser.get(path.as_uri())`."""
-    chromium, driver = shutil.which("chromium") or shutil.which("chromium-browser"), shutil.which("chromedriver")
-    if not (chromium and driver):
+def chromium(tmp_path_factory):
+    binary, driver = shutil.which("chromium") or shutil.which("chromium-browser"), shutil.which("chromedriver")
+    if not (binary and driver):
         pytest.skip("needs chromium and chromedriver on PATH")
     webdriver = pytest.importorskip("selenium.webdriver")
     options = webdriver.ChromeOptions()
-    options.binary_location = chromium
+    options.binary_location = binary
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     quiet = ("gpu", "quic", "background-networking", "component-update", "sync", "dev-shm-usage")
     flags = ["--headless", "--no-first-run", f"--user-data-dir={tmp_path_factory.mktemp('chromium')}"]
@@ -68,3 +71,12 @@ def browser(tmp_path_factory):
         options.add_argument(flag)
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as opened:
         yield opened
+
+
+@pytest.fixture
+def browser(chromium):
+    """Headless Chromium, as a Selenium driver. Nothing is left of an earlier test's page, window size or log."""
+    chromium.get("about:blank")
+    chromium.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+    chromium.get_log("browser")
+    return chromium

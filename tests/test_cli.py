@@ -171,20 +171,21 @@ def test_ctrl_c_or_a_full_disk_leaves_earlier_files_whole(
     assert files() == before
 
 
-def test_scoring_imports_neither_jax_nor_scikit_learn(payments, payments_model, tmp_path):
-    payments_model.save(tmp_path / "model")
-    payments.head(500).write_csv(tmp_path / "new.csv")
-    for command in ("predict", "evaluate"):
-        arguments = [sys.executable, "-X", "importtime", "-m", "rarefind", command, "model", "new.csv"]
-        log = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
-        packages = {line.rpartition("|")[2].strip().partition(".")[0] for line in log.splitlines()}
-        assert packages & {"jax", "optax", "sklearn", "pandas", "numpy"} == {"numpy"}
+def test_scoring_imports_neither_jax_nor_scikit_learn(cli, payments, payments_model):
+    payments_model.save("m")
+    payments[:500].write_csv("d.csv")
+    script = """import sys
+from rarefind.cli import app
+for line in ("predict m d.csv", "predict m d.csv --top 3 --explain", "evaluate m d.csv", "threshold m recall=0.5"):
+    app(line.split(), standalone_mode=False)
+print([name for name in ("jax", "optax", "sklearn", "pandas", "numpy") if name in sys.modules])"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("['numpy']\n")
 
 
 def test_a_weight_counts_as_so_many_rows(cli, trained):
     counts = {("web", 1): 300, ("web", 0): 700, ("till", 1): 40, ("till", 0): 1_960}
-    tally = [(channel, label, count / 20) for (channel, label), count in counts.items()] * 20
-    summary = trained(pl.DataFrame(tally, ["channel", "label", "n"], orient="row"), "--weight", "n")
+    cells = [(channel, label, count / 20) for (channel, label), count in counts.items()] * 20
+    summary = trained(pl.DataFrame(cells, ["channel", "label", "n"], orient="row"), "--weight", "n")
     assert summary["columns"]["n"] == "ignored"
     assert np.sum(summary["metrics"]["confusion"], axis=1) == pytest.approx([2_660, 340])
     assert scored(cli)["p_1"][[0, 2]].to_list() == pytest.approx([0.3, 0.02], rel=0.25)

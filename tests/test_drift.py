@@ -60,7 +60,7 @@ def test_a_later_week_is_quiet_at_any_size(classifier, rows):
     for seed in range(1, 11 if rows < 100_000 else 2):
         found = drift(classifier, later(rows, seed))
         assert (found.drifted, found.moved, found.rows) == (False, [], rows)
-        assert not any(one.moved for one in found.columns)
+        assert not any(shift.moved for shift in found.columns)
     assert found.skipped == {"hour": "a counter", "order_id": "an id"}
 
 
@@ -76,7 +76,7 @@ def test_a_later_week_is_quiet_at_any_size(classifier, rows):
 )
 def test_a_change_is_named(classifier, column, change, values):
     found = drift(classifier, later(1_000).with_columns(change.alias(column)))
-    [moved] = [one for one in found.columns if one.moved]
+    [moved] = [shift for shift in found.columns if shift.moved]
     assert (found.drifted, found.moved[0], moved.column) == (True, column, column)
     assert moved.widest[0].startswith(values)
     assert moved.widest[2] > moved.widest[1]
@@ -90,7 +90,7 @@ def test_a_column_that_the_model_hardly_uses_is_listed_but_not_counted(classifie
     model = classifier.model_
     model = replace(model, reference=replace(model.reference, importance=model.reference.importance | {"noise": 0.001}))
     found = check_drift(model, table_of(later(2_000).with_columns(pl.col("noise") + 0.7)))
-    assert [(one.column, one.relied_on) for one in found.columns if one.moved] == [("noise", False)]
+    assert [(shift.column, shift.relied_on) for shift in found.columns if shift.moved] == [("noise", False)]
     assert not found.drifted
 
 
@@ -118,9 +118,9 @@ def test_dates_are_skipped_and_new_wording_is_found(payments_model):
     found = drift(payments_model, week)
     assert (found.drifted, found.skipped["time"]) == (False, "a date")
     translated = week.with_columns(pl.col("memo").str.replace_many({"for the": "por la", "monthly gym": "cuota del"}))
-    moved = [one for one in drift(payments_model, translated).columns if one.moved]
-    assert {one.column for one in moved} == {"memo"}
-    assert "words" in [one.aspect for one in moved]
+    moved = [shift for shift in drift(payments_model, translated).columns if shift.moved]
+    assert {shift.column for shift in moved} == {"memo"}
+    assert "words" in [shift.aspect for shift in moved]
 
 
 def test_a_new_mix_of_many_classes_is_found():
@@ -139,8 +139,8 @@ def test_parts_go_through_a_mapper_by_pickle_and_add_up(classifier, tmp_path):
 
     def elsewhere(function, parts):
         for part in parts:
-            copied, its_part = pickle.loads(pickle.dumps((function, part)))
-            yield pickle.loads(pickle.dumps(list(copied(its_part))))
+            copied, copied_part = pickle.loads(pickle.dumps((function, part)))
+            yield pickle.loads(pickle.dumps(list(copied(copied_part))))
 
     whole = drift(classifier, week)
     with mapping_with(elsewhere):

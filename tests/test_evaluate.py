@@ -42,7 +42,7 @@ def evaluate(cli, models):
 
 def test_the_new_model_is_better_than_the_old_and_than_todays_rule(evaluate):
     summary = json.loads(evaluate("old", "new", "test.parquet", "--baseline", "rule", "--json").out)
-    verdicts = {(one["name"], one["against"]): one["verdict"] for one in summary["differences"]}
+    verdicts = {(each["name"], each["against"]): each["verdict"] for each in summary["differences"]}
     assert verdicts["new", "old"] == verdicts["new", "rule"] == "better"
     rule = summary["contenders"][-1]
     assert (
@@ -70,7 +70,7 @@ def test_segments_match_their_own_rows_and_hide_rare_values(evaluate, models):
     assert north["figures"]["ap"] == pytest.approx(average_precision_score(Y[rows], scores), abs=1e-4)
     assert "Lovelace" not in Path("evaluation.html").read_text()
     ranges = json.loads(evaluate("new", "test.parquet", "--by", "a", "--json").out)
-    assert [one["rows"] for one in ranges["segments"]] == pytest.approx([8000] * 5, rel=0.02)
+    assert [each["rows"] for each in ranges["segments"]] == pytest.approx([8000] * 5, rel=0.02)
     assert ranges["report"] == "evaluation-2.html"
 
 
@@ -98,7 +98,7 @@ def test_a_file_past_the_sample_keeps_exact_counts_on_any_mapper(tmp_path, model
     assert here.metrics.confusion == confusion_matrix(Y, new.predict(X)).tolist()
     assert here.metrics.log_loss == pytest.approx(log_loss(Y, scores), rel=1e-5)
     assert here.metrics.ap == pytest.approx(average_precision_score(Y, scores), abs=0.015)
-    assert all(Y[one.row - 1] == int(one.label) != int(one.predicted) for one in here.mistakes)
+    assert all(Y[each.row - 1] == int(each.label) != int(each.predicted) for each in here.mistakes)
 
 
 def test_a_base_rate_reweights_precision_but_not_recall(evaluate):
@@ -151,5 +151,7 @@ def test_intervals_cover_the_truth_about_95_times_in_100(stands_for):
     truth, _ = evaluated(30_000, 970_000, 1)
     draws = [evaluated(rng.poisson(60 * stands_for), 1940, stands_for)[1] for _ in range(400)]
     for name in ("ap", "precision", "recall", "f1", "accuracy"):
-        covered = np.mean([getattr(one, name).low <= getattr(truth, name) <= getattr(one, name).high for one in draws])
+        covered = np.mean(
+            [getattr(each, name).low <= getattr(truth, name) <= getattr(each, name).high for each in draws]
+        )
         assert 0.88 < covered < 0.99, name

@@ -93,9 +93,9 @@ def test_the_file_describes_itself(session, payments_model):
     about = {key: json.loads(value) for key, value in session.get_modelmeta().custom_metadata_map.items()}
     assert about["classes"] == ["fraud", "ok"]
     assert about["threshold"] == payments_model.threshold_
-    assert [one.name for one in session.get_inputs()] == list(about["columns"])
+    assert [port.name for port in session.get_inputs()] == list(about["columns"])
     assert "payment_id" not in about["columns"]
-    assert [one.name for one in session.get_outputs()] == ["probabilities", "prediction"]
+    assert [port.name for port in session.get_outputs()] == ["probabilities", "prediction"]
 
 
 def test_the_python_example_in_the_docs_runs(exported, tmp_path, monkeypatch, capsys):

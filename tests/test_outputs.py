@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -76,8 +75,9 @@ def test_a_full_disk_a_narrow_console_and_sigterm_end_cleanly(trained, tmp_path)
     (scratch := tmp_path / "scratch").mkdir()
     command = [sys.executable, "-m", "rarefind", "predict", "m.rarefind", "-"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, env=os.environ | {"TMPDIR": str(scratch)}) as waiting:
-        while not any(scratch.glob("rarefind*")) and waiting.poll() is None:
-            time.sleep(0.05)
-        time.sleep(0.2)
+        waiting.stdin.write(b"1,2,3\n" * 500_000)  # More than a pipe holds, so the copying has begun when it returns.
+        waiting.stdin.flush()
+        assert any(scratch.glob("rarefind*"))
         waiting.terminate()
+        waiting.stdin.close()  # Python only handles a signal that came between two reads once the second returns.
         assert waiting.wait() == 143 and not any(scratch.iterdir())

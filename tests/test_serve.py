@@ -329,7 +329,6 @@ def test_the_page_scores_a_typed_row_and_points_at_a_bad_cell(server, browser, s
     browser.find_element("name", "amount").send_keys(" or so\n")
     assert "'amount'" in shown(browser, "error").text
     assert browser.find_element("name", "amount").get_attribute("aria-invalid") == "true"
-    browser.get_log("browser")  # The refusal is logged there, and later tests share the browser.
 
 
 def test_the_page_asks_for_the_token_and_keeps_names_as_text(locked, browser):
@@ -343,7 +342,6 @@ def test_the_page_asks_for_the_token_and_keeps_names_as_text(locked, browser):
     assert shown(browser, "prediction").text == ODD_LABEL
     assert f"{ODD_COLUMN} = " in shown(browser, "reasons").text
     assert not browser.find_elements("css selector", "main img, main b")
-    browser.get_log("browser")
 
 
 def test_the_page_marks_an_alert_and_says_which_way_a_reason_pushes(japanese, browser):
@@ -401,15 +399,11 @@ def test_on_a_phone_the_result_and_the_error_come_into_view(server, browser):
 
     phone = {"width": 390, "height": 500, "deviceScaleFactor": 1, "mobile": False}
     browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
-    try:
-        browser.get(server.url)
-        shown(browser, "fields").find_element("name", "memo").send_keys("x" * 100)
-        shown(browser, "score").click()
-        assert in_view("prediction") and in_view("probabilities")
-        assert browser.execute_script("return document.documentElement.scrollWidth") <= 390
-        browser.find_element("name", "time").send_keys("soon")
-        shown(browser, "score").click()
-        assert in_view("error")
-    finally:
-        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
-        browser.get_log("browser")
+    browser.get(server.url)
+    shown(browser, "fields").find_element("name", "memo").send_keys("x" * 100)
+    shown(browser, "score").click()
+    assert in_view("prediction") and in_view("probabilities")
+    assert browser.execute_script("return document.documentElement.scrollWidth") <= 390
+    browser.find_element("name", "time").send_keys("soon")
+    shown(browser, "score").click()
+    assert in_view("error")

@@ -6,7 +6,6 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from http.client import HTTPException
-from threading import Event
 from types import SimpleNamespace
 
 import numpy as np
@@ -73,7 +72,7 @@ def test_a_replay_gives_predicts_scores_through_retries_trials_and_a_kill(cards,
             size = min(rng.choice([1, 1, 1, 5, 70]), end - start)
             places = rng.permutation(range(start, start + size)).tolist()
             rows = [ROWS[place] for place in places]
-            scores(server, [rows[0] | {"payment_id": None, "amount": 1e4}], record=False)
+            scores(server, [ROWS[start] | {"payment_id": None, "amount": 1e4}], record=False)
             got.update(zip(places, first := scores(server, rows), strict=True))
             assert scores(server, rows) == first
             labels = NEW[places].select("payment_id", "label").to_dicts()
@@ -91,7 +90,7 @@ def test_a_replay_gives_predicts_scores_through_retries_trials_and_a_kill(cards,
 
 
 def test_a_kill_under_load_loses_nothing_that_was_acknowledged(cards, tmp_path):
-    store, acknowledged, enough = tmp_path / "live.db", [], Event()
+    store, acknowledged = tmp_path / "live.db", []
 
     def client(rows):
         with suppress(OSError, HTTPException):
@@ -100,13 +99,11 @@ def test_a_kill_under_load_loses_nothing_that_was_acknowledged(cards, tmp_path):
                 assert ask(server, "/labels", {"rows": [{"id": row["payment_id"], "label": "fraud"}]})[0] == 200
                 acknowledged.append(row["payment_id"])
                 if len(acknowledged) > 60:
-                    enough.set()
+                    server.process.kill()
 
     with ThreadPoolExecutor(4) as pool, serving(cards.path, "--store", store, "--history", "none") as server:
-        clients = pool.map(client, [ROWS[first::4] for first in range(4)])
-        assert enough.wait(60)
-    list(clients)
-    assert server.process.returncode < 0 and len(acknowledged) < len(ROWS)
+        list(pool.map(client, [ROWS[first::4] for first in range(4)]))
+    assert 60 < len(acknowledged) < len(ROWS)
     assert set(acknowledged) <= set(kept(store).filter(label="fraud")["payment_id"])
 
 
@@ -127,6 +124,7 @@ def test_rows_that_arrive_together_share_a_call_and_a_bad_one_fails_alone():
 
 def test_many_clients_at_once_get_the_answers_that_a_retry_gives(server):
     rows = own_rows("crowd", 96)
+    scores(server, own_rows("present", 1))  # A row just after the seed, or a later one that won the race is refused.
     with ThreadPoolExecutor(32) as pool:
         first = list(pool.map(lambda row: scores(server, [row])[0], rows))
     assert first == pytest.approx(scores(server, rows), abs=1e-6) and len(set(first)) > 50

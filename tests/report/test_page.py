@@ -2,8 +2,6 @@ import json
 import re
 import shlex
 import string
-import subprocess
-import sys
 import tomllib
 from dataclasses import replace
 from pathlib import Path
@@ -40,8 +38,7 @@ def opened(browser, tmp_path):
         assert browser.get_log("browser") == []
         return lambda selector: browser.find_element("css selector", selector)
 
-    yield open_page
-    browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+    return open_page
 
 
 @pytest.fixture
@@ -107,8 +104,8 @@ def test_the_japanese_page_has_no_english_but_the_users_own(opened, payments, pa
 
 
 def test_every_string_has_the_same_gaps_in_each_language():
-    for name in ("base", "results", "comparison", "backtest", "drift"):
-        for key, texts in tomllib.loads((PAGES / f"{name}.toml").read_text("utf-8")).items():
+    for path in PAGES.glob("*.toml"):
+        for key, texts in tomllib.loads(path.read_text("utf-8")).items():
             en, ja = ({gap for _, gap, *_ in string.Formatter().parse(texts[lang]) if gap} for lang in ("en", "ja"))
             assert en == ja, key
 
@@ -175,17 +172,6 @@ def test_tiny_weights_still_count_as_rows():
     X, y, _ = logistic_rows(1500)
     model = rarefind.Classifier(epochs=4).fit(X, y, sample_weight=1e-7)
     assert "few-rare-rows" not in model.report() and model.summary_["curves"]["1"]["hits"][-1] > 0
-
-
-def test_scoring_commands_import_neither_jax_nor_scikit_learn(cli, payments, payments_model):
-    payments_model.save("m")
-    payments[:500].write_csv("d.csv")
-    script = """import sys
-from rarefind.cli import app
-for line in ("evaluate m d.csv", "predict m d.csv --top 3 --explain", "threshold m recall=0.5"):
-    app(line.split(), standalone_mode=False)
-print([name for name in ("jax", "sklearn") if name in sys.modules])"""
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.endswith("[]\n")
 
 
 def test_a_percentage_never_rounds_to_nothing_or_to_everything():

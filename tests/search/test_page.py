@@ -82,7 +82,6 @@ def test_keys_label_rows_and_a_restart_loses_nothing(browser, tmp_path):
     assert saved["row"].to_list() == rows and saved["label"].to_list() == ["yes", "no", None, "no"]
     browser.find_element("id", "yes").click()
     wait(browser, lambda: "nothing was saved" in text(browser, "error"))
-    browser.get_log("browser")
 
     with labelling(tmp_path, "--lang=ja", "--audit", "--count=30") as server:
         browser.get(server.url)
@@ -115,12 +114,12 @@ def test_only_the_page_itself_can_write(tmp_path):
 
 def test_the_next_row_never_waits_for_a_retraining(tmp_path, monkeypatch):
     examples(TRUTH).write_csv(path := tmp_path / "labels.csv")
-    session, release, rank = session_of(path), Event(), sessions.rank
-    monkeypatch.setattr(sessions, "rank", lambda *given: release.wait(60) and rank(*given))
+    session, release, timeouts = session_of(path), Event(), []
+    monkeypatch.setattr(session, "_retrain", lambda: release.wait(120) or timeouts.append(release.set()))
     for _ in range(sessions.ROWS_AHEAD + 5):
         session.answer(row := session.view().row, bool(TRUTH[row - 1]))
     release.set()
-    assert pl.read_csv(path)["row"].n_unique() == sessions.ROWS_AHEAD + 10
+    assert not timeouts and pl.read_csv(path)["row"].n_unique() == sessions.ROWS_AHEAD + 10
 
 
 def test_an_unfinished_audit_goes_on_and_other_programs_lines_are_kept(tmp_path):
