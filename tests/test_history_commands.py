@@ -1,6 +1,8 @@
 """History through every interface."""
 
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,7 @@ import polars as pl
 import pytest
 
 from rarefind import Classifier, RarefindError
+from rarefind.history.store import Store
 from rarefind.simulate import simulated_log
 
 WHOLE = simulated_log(15_000, days=150)
@@ -51,6 +54,18 @@ def test_missing_history_stops_unless_a_cold_start_is_meant(run, model):
     with pytest.raises(RarefindError, match="gap"):
         model.predict(LATER, history=LOG[:6_000])
     assert b"C0001" not in Path("model").read_bytes()
+
+
+def test_errors_say_which_table_is_at_fault(run, model):
+    with pytest.raises(RarefindError, match="^history= has no column 'time'"):
+        model.predict(LATER, history=LOG.drop("time"))
+    with pytest.raises(RarefindError, match="rows of X the labels in labels= belong"):
+        model.evaluate(LATER, history=LOG, labels=pl.DataFrame({"a": [1], "b": [2], "label": "ok"}))
+    Store("live.db", None).close()
+    assert "is a server's store" in run("predict", "model", "later.csv", "--history=live.db").err
+    with closing(sqlite3.connect("other.db")) as db:
+        db.execute("CREATE TABLE payments (amount)")
+    assert "Pipe a query" in run("predict", "model", "other.db").err
 
 
 def test_features_feed_the_onnx_graph(run, model):

@@ -78,7 +78,8 @@ def history_of(plan, rows, earlier=None):
 
 
 def record(store, plan, row):
-    return np.concatenate(list(store.record(str(row["id"]), parse_row(row, plan.sources)).values()))
+    [columns] = store.record([str(row["id"])], [parse_row(row, plan.sources)])
+    return np.concatenate(list(columns.values()))
 
 
 def label(store, row):

@@ -22,7 +22,8 @@ from rarefind.columns.parsing import parse_row
 from rarefind.errors import RarefindError
 from rarefind.history import live
 from rarefind.history import store as store_module
-from rarefind.history.decisions import is_store, read_decisions
+from rarefind.history.database import is_store
+from rarefind.history.decisions import read_decisions
 from rarefind.history.store import Store
 from rarefind.io.open import table_of
 
@@ -75,7 +76,7 @@ def test_rows_recorded_together_get_the_files_values(path, monkeypatch, busy_row
         store.seed(table_of(log[:200]))
         for lot in log[200:].iter_slices(10):
             rows = [*lot.reverse().to_dicts(), lot.row(0, named=True)]  # out of order, and with a retry
-            found = store.record_all([str(row["id"]) for row in rows], [parse_row(row, plan.sources) for row in rows])
+            found = store.record([str(row["id"]) for row in rows], [parse_row(row, plan.sources) for row in rows])
             values += [np.concatenate(list(each.values())) for each in found[-2::-1]]
             for row in rows:
                 label(store, row)
@@ -162,7 +163,7 @@ def test_nothing_acknowledged_is_lost_when_the_process_is_killed(path):
         "path, plan, rows = pickle.load(sys.stdin.buffer)\n"
         "store = Store(path, plan)\n"
         "for row in rows:\n"
-        "    store.record(str(row['id']), parse_row(row, plan.sources))\n"
+        "    store.record([str(row['id'])], [parse_row(row, plan.sources)])\n"
         "    store.label(str(row['id']), str(row['y']))\n"
         "os.kill(os.getpid(), 9)"
     )
@@ -208,19 +209,19 @@ def test_stores_that_cannot_be_used_are_refused(path, tmp_path):
 
 
 def test_decisions_are_read_back_with_their_labels_until_they_expire(path, monkeypatch):
-    with Store(path, None, keep_days=2) as store:
+    with Store(path, None) as store:
         for id, model, amount in (("a", "old", 1.5), ("a", "old", 9), ("b", "old", None), ("c", "new", 7)):
             store.decide(id, model, {"amount": amount}, Batch(count=np.array([np.nan])), {"0": 0.75, "1": 0.25}, 0)
         assert store.label("a", "1") and is_store(path)
-        found = pl.concat(read_decisions(path, "y", "old").batches())
+        found = pl.concat(read_decisions(path, "y").batches())
     assert found.select("decision.id", "amount", "y", "decision.p_1").rows() == [
         ("a", "1.5", "1", 0.25),
         ("b", None, None, 0.25),
+        ("c", "7", None, 0.25),
     ]
     assert found["count"].is_nan().all()
-    assert pl.concat(read_decisions(path, "y").batches()).height == 3
-    later = time.time() + 3 * 86_400
+    later = time.time() + 91 * 86_400
     monkeypatch.setattr(time, "time", lambda: later)
-    Store(path, None, keep_days=2).close()
+    Store(path, None).close()
     with pytest.raises(RarefindError, match="has no decisions"):
         read_decisions(path, "y")

@@ -8,7 +8,6 @@ from typing import Any
 
 from rarefind.io.open import open_table, table_of
 from rarefind.io.table import Table
-from rarefind.scoring.sources import History
 
 
 def columns_named(y: Any) -> tuple[str, ...]:
@@ -29,16 +28,15 @@ def as_path(X: Any) -> Any:
     return Path(X) if isinstance(X, str) else X
 
 
-def as_table(X: Any, expect: Sequence[str]) -> Table:
+def as_table(X: Any, expect: Sequence[str], name: str = "X") -> Table:
+    """`name` is what errors call a frame."""
     if isinstance(X, Table):
         return X
-    return open_table(X, expect) if isinstance(X, os.PathLike) else table_of(X, expect)
+    return open_table(X, expect) if isinstance(X, os.PathLike) else table_of(X, expect, name=name)
 
 
-def as_history(rows: Any, expect: Sequence[str]) -> History:
-    if isinstance(rows, str) and rows.lower() == "none":
-        return "none"
-    return None if rows is None else as_table(as_path(rows), expect)
+def as_label_table(labels: Any, target: str) -> Table | None:
+    return None if labels is None else as_table(as_path(labels), [target], "labels=")
 
 
 def as_names(names: Sequence[str] | None) -> tuple[str, ...]:

@@ -9,9 +9,18 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
-from rarefind.classifier.arguments import LabelColumns, as_names, as_path, as_table, as_text, columns_named
+from rarefind.classifier.arguments import (
+    LabelColumns,
+    as_label_table,
+    as_names,
+    as_path,
+    as_table,
+    as_text,
+    columns_named,
+)
 from rarefind.classifier.fitted import FittedMixin
 from rarefind.goal import Goal, parse_share
+from rarefind.history.join import open_history
 from rarefind.io.arguments import labels_of, tag_names, weights_of
 from rarefind.io.nested import TargetName
 from rarefind.io.table import Table
@@ -217,9 +226,18 @@ class Classifier(FittedMixin, ClassifierMixin, BaseEstimator):
             keep=as_names(self.keep),
             types=dict(self.types or {}),
         )
-        older, listed = (None if rows is None else as_table(as_path(rows), [task.target]) for rows in (history, labels))
-        weights = weights_of(sample_weight, table)
-        return table, Job(task, recipe, seed, self.device, (), given, weights, older, listed, as_of=as_text(as_of))
+        earlier = open_history(history, [task.target])
+        return table, Job(
+            task,
+            recipe,
+            seed,
+            self.device,
+            labels=given,
+            weights=weights_of(sample_weight, table),
+            history=None if earlier == "none" else earlier,
+            label_table=as_label_table(labels, task.target),
+            as_of=as_text(as_of),
+        )
 
     def _settings(self) -> dict[str, Any]:
         changes = {key: getattr(self, name) for name, key in SETTINGS.items() if getattr(self, name) is not None}

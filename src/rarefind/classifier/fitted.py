@@ -5,14 +5,13 @@ import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from sklearn.exceptions import NotFittedError
 
-from rarefind.classifier.arguments import as_history, as_names, as_path, as_table, as_text
+from rarefind.classifier.arguments import as_label_table, as_names, as_path, as_table, as_text
 from rarefind.columns.parsing import parse_row, unreadable_notes
 from rarefind.columns.tags import read_labels
 from rarefind.drift.check import check_drift
@@ -22,6 +21,7 @@ from rarefind.evaluation.request import Request, parse_requirement, task_for
 from rarefind.explain.occlusion import input_groups
 from rarefind.explain.reasons import Reason
 from rarefind.goal import Goal
+from rarefind.history.join import open_history
 from rarefind.io.arguments import labels_of, single_row, weights_of
 from rarefind.io.nested import TargetName
 from rarefind.io.table import Table
@@ -76,15 +76,11 @@ class FittedMixin:
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows that `predict` gets right. An abstention is not right."""
-        decision = self._fitted().decision
-        table = self._table(X)
-        cells, _ = Target(self._labels(y, table, X), separator=self.model_.task.tags).of(
-            pl.DataFrame(height=table.rows), 0
-        )
-        (truth, tags), chosen = (
-            read_labels(decision.labels, cells, decision.tag_totals),
-            decision.rule(self.predict_proba(X)),
-        )
+        decision, table = self._fitted().decision, self._table(X)
+        target = Target(self._labels(y, table, X), separator=self.model_.task.tags)
+        cells, _ = target.of(pl.DataFrame(height=table.rows), 0)
+        truth, tags = read_labels(decision.labels, cells, decision.tag_totals)
+        chosen = decision.rule(self.predict_proba(X))
         right = (chosen == truth) & (truth >= 0) if tags is None else (chosen == tags).all(1)
         return float(np.average(right, weights=weights_of(sample_weight, table)))
 
@@ -186,17 +182,8 @@ class FittedMixin:
         with needs_extra("serve"):
             from rarefind.serve.run import run_server
             from rarefind.serve.scorer import RowScorer
-        earlier = as_history(history, self._fitted().expected)
-        run_server(
-            RowScorer(self.model_),
-            host,
-            port,
-            token,
-            print,
-            lang,
-            store=Path(store) if store else None,
-            history=earlier,
-        )
+        earlier = open_history(history, self._fitted().expected)
+        run_server(RowScorer(self.model_), host, port, token, print, lang, store=store, history=earlier)
 
     def set_threshold(self, goal: str | float) -> Self:
         """Follow another goal, in any form that `threshold` takes, with no retraining."""
@@ -222,8 +209,8 @@ class FittedMixin:
         self, X: Any, history: Any = None, labels: Any = None, models: Sequence[Model] = (), task: Task | None = None
     ) -> Table:
         model = self._fitted()
-        listed = None if labels is None else as_table(as_path(labels), [model.task.target])
-        return for_models(models or [model], self._open(X), as_history(history, model.expected), listed, task)
+        earlier, listed = open_history(history, model.expected), as_label_table(labels, model.task.target)
+        return for_models(models or [model], self._open(X), earlier, listed, task)
 
     def _open(self, X: Any) -> Table:
         model = self._fitted()

@@ -63,14 +63,12 @@ def evaluate(
         table = inputs.table_for(given, list(fitted.values()), first.task.updated(**changes))
         request = Request(
             task_for(list(fitted.values()), table, **changes),
-            None,
-            None,
-            as_of,
-            baseline or (),
-            by or (),
-            queue,
-            least_gain,
-            allow or (),
+            as_of=as_of,
+            baselines=baseline or (),
+            by=by or (),
+            queue=queue,
+            least_gain=least_gain,
+            allow=allow or (),
         )
         summary = evaluate_models(fitted, table, request)
         contents = cells_of_mistakes(first, table, summary.mistakes) if show_rows else None

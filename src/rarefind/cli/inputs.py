@@ -9,6 +9,7 @@ from typing import Any
 
 from rarefind.cli.options import task_changes
 from rarefind.errors import RarefindError
+from rarefind.history.join import open_history
 from rarefind.io.nested import TargetName
 from rarefind.io.open import open_table
 from rarefind.io.table import Table
@@ -37,8 +38,7 @@ def data_of(given: Arguments, expect: Sequence[str], key: str = "data") -> Table
 
 
 def history_of(given: Arguments, expect: Sequence[str]) -> History:
-    name = given.get("history")
-    return None if not name else "none" if name.lower() == "none" else data_of(given, expect, "history")
+    return open_history(given.get("history") or None, expect, given.get("encoding"))
 
 
 def labels_in(given: Arguments, task: Task) -> Table | None:

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -35,7 +35,7 @@ def serve(
     """
     from rarefind.cli.console import say
     from rarefind.errors import needs_extra
-    from rarefind.io.open import open_table
+    from rarefind.history.join import open_history
     from rarefind.model.file import load_model
 
     with needs_extra("serve"):
@@ -43,7 +43,7 @@ def serve(
         from rarefind.serve.scorer import RowScorer
 
     scorer = RowScorer(load_model(model))
-    log: Any = history if history in (None, "none") else open_table(history, [c.name for c in scorer.sources])
+    log = open_history(history, [column.name for column in scorer.sources])
 
     def announce(url: str) -> None:
         for note in getattr(log, "notes", ()):

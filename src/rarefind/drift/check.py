@@ -77,9 +77,8 @@ def _by_family(model: Model, shifts: list[HistogramShift]) -> list[HistogramShif
     worst: dict[tuple[str, str], HistogramShift] = {}
     for shift in shifts:
         family = family_of[str(shift.column)]
-        if (
-            held := worst.get(key := (family, shift.aspect))
-        ) is None or shift.shift / shift.limit > held.shift / held.limit:
+        key = family, shift.aspect
+        if key not in worst or shift.shift / shift.limit > worst[key].shift / worst[key].limit:
             worst[key] = replace(shift, column=family)
     return list(worst.values())
 

@@ -11,9 +11,9 @@ from scipy.special import betaincinv, chdtri
 from rarefind.columns.batch import Batch
 from rarefind.drift.new_words import NewWords
 from rarefind.drift.profile import COUNTER, DATE, NARROW, bin_counts
+from rarefind.durations import DAY
 from rarefind.explain.occlusion import input_groups
 from rarefind.features.backend import NUMPY
-from rarefind.features.dates import DAY
 from rarefind.model.model import Histogram, Model
 from rarefind.notes import Note
 from rarefind.results.drift import HistogramShift, RateShift

@@ -30,8 +30,8 @@ DATE, COUNTER = Note("skipped-date"), Note("skipped-counter")
 
 def bin_counts(histogram: Histogram, values: Any) -> np.ndarray:
     if histogram.aspect == "words":
-        few = values if len(values) <= TEXTS else values[_sample(np.ones(len(values)), TEXTS)]
-        return _word_counts(_words(few), histogram.names) * (len(values) / len(few))
+        sample = values if len(values) <= TEXTS else values[_sample(np.ones(len(values)), TEXTS)]
+        return _word_counts(_words(sample), histogram.names) * (len(values) / len(sample))
     if histogram.aspect == "category":
         places = {name: place for place, name in enumerate(histogram.names)} | {"": len(histogram.names) + 1}
         bins = values.replace_strict(places, default=len(histogram.names), return_dtype=pl.Int64).to_numpy()
@@ -109,7 +109,7 @@ def _commonest(rows_with: Counter[str], rows: int) -> list[str]:
 
 
 def _novelty(values: pl.Series, rows: np.ndarray, names: list[str]) -> float:
-    """Judged on the last fifth of the rows, so that it allows for values that come and go with time."""
+    """Measured on the last fifth of the rows, so that it allows for values that come and go with time."""
     start = int(rows[len(rows) * 4 // 5])
     late = values[rows[rows >= start]]
     late = late.filter(~late.is_in([*names, ""]))

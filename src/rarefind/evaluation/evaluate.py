@@ -200,7 +200,7 @@ def _evaluation(
         *overlap_with_training(model.reference.fingerprints, int(totals.known[place]), totals.rows),
         *performance.checks,
     ]
-    if not checks[:1] or checks[0].code != "test-in-training":
+    if not any(check.code == "test-in-training" for check in checks):
         checks[:0] = _same_file(model, table)
     if unseen := totals.labels[UNSEEN]:
         code = (

@@ -62,11 +62,8 @@ def segments(
 def _within(scored: Scored, rows: np.ndarray) -> Scored:
     """A segment that spans only a few clusters, as a week does, is described as it was and not as a sample of them."""
     part = scored.take(rows)
-    ways = (
-        []
-        if part.cluster is None
-        else [ids for ids in part.cluster.reshape(len(part.y), -1).T if len(np.unique(ids)) > 4]
-    )
+    ways = [] if part.cluster is None else list(part.cluster.reshape(len(part.y), -1).T)
+    ways = [ids for ids in ways if len(np.unique(ids)) > 4]
     return replace(part, cluster=np.column_stack(ways) if ways else None)
 
 

@@ -24,11 +24,12 @@ INDEXES = ("labels_by_age ON labels (received)", "decisions_by_age ON decisions 
 
 
 def is_store(path: str | os.PathLike[str]) -> bool:
-    """Whether this is an SQLite file. Opening it tells whether it is ours."""
+    """By the application id in SQLite's header."""
     if not Path(path).is_file() or not os.access(path, os.R_OK):
         return False
     with Path(path).open("rb") as file:
-        return file.read(16) == b"SQLite format 3\0"
+        header = file.read(72)
+    return header.startswith(b"SQLite format 3\0") and int.from_bytes(header[68:]) == APPLICATION_ID
 
 
 @contextmanager

@@ -12,22 +12,20 @@ import polars as pl
 
 from rarefind.columns.cells import fold
 from rarefind.errors import RarefindError
-from rarefind.history.database import check_format, explained, is_store, read_meta
+from rarefind.history.database import check_format, explained, read_meta
 from rarefind.io.part import Part, batch_rows
 from rarefind.io.table import Table
 
-__all__ = ["is_store", "read_decisions"]
 
-
-def read_decisions(path: str | os.PathLike[str], target: str, model_id: str | None = None) -> Table:
+def read_decisions(path: str | os.PathLike[str], target: str) -> Table:
     """Each row as it was posted, its history columns as they were scored, its label, and what was decided."""
-    part = _DecisionPart(Path(path), target, model_id)
+    part = _DecisionPart(Path(path), target)
     return Table(part.name, [part])
 
 
 class _DecisionPart(Part):
-    def __init__(self, path: Path, target: str, model_id: str | None) -> None:
-        self._path, self._target, self._model_id = path, target, model_id
+    def __init__(self, path: Path, target: str) -> None:
+        self._path, self._target = path, target
         with self._connected() as db:
             check_format(db, path)
             self._label_time = read_meta(db, "roles", {}).get("label time")
@@ -39,7 +37,7 @@ class _DecisionPart(Part):
                 found |= {fold(name): (name, pl.String()) for name in cells}
                 found |= {fold(name): (name, pl.Float64()) for name in numbers}
         if not found:
-            raise RarefindError(f"The store {path} has no decisions{' of this model' * bool(model_id)}.")
+            raise RarefindError(f"The store {path} has no decisions.")
         super().__init__(str(path), [name for name, _ in found.values()], dtypes=[kind for _, kind in found.values()])
 
     def _read(self, columns: list[str]) -> Iterator[pl.DataFrame]:
@@ -56,10 +54,10 @@ class _DecisionPart(Part):
         """Each decision's text cells and its numbers."""
         query = (
             "SELECT decisions.*, label, known_at FROM decisions LEFT JOIN labels USING (id) "
-            "WHERE decisions.rowid <= ? AND model = coalesce(?, model) ORDER BY decisions.rowid"
+            "WHERE decisions.rowid <= ? ORDER BY decisions.rowid"
         )
         with self._connected() as db:
-            cursor = db.execute(query, (self._last, self._model_id))
+            cursor = db.execute(query, (self._last,))
             while rows := cursor.fetchmany(size):
                 yield [self._row(*row) for row in rows]
 

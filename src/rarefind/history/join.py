@@ -1,8 +1,9 @@
 """A table with its history columns beside its own."""
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -10,15 +11,33 @@ import polars as pl
 from rarefind.errors import RarefindError
 from rarefind.history.batch import Values, compute
 from rarefind.history.checks import check_fit
+from rarefind.history.database import is_store
 from rarefind.history.events import check_earlier, check_labels
 from rarefind.history.log import Log
 from rarefind.history.plan import HistoryPlan
 from rarefind.history.spans import moment_words, span_words
+from rarefind.io.open import open_table, table_of
 from rarefind.io.part import Part
 from rarefind.io.table import Table
 from rarefind.notes import Note
 
 START_COLD = "To start with no history on purpose, give --history none."
+
+
+def open_history(log: Any, expect: Sequence[str], encoding: str | None = None) -> Table | Literal["none"] | None:
+    """From a path or a frame. "none" starts cold on purpose."""
+    if log is None or isinstance(log, Table):
+        return log
+    if not isinstance(log, str | os.PathLike):
+        return table_of(log, expect, name="history=")
+    if isinstance(log, str) and log.lower() == "none":
+        return "none"
+    if is_store(log):
+        raise RarefindError(
+            f"{log} is a server's store, and the history must be a log of rows. To evaluate the store's decisions, "
+            "give it as the data, with no --history. To go on serving from it, give it as --store."
+        )
+    return open_table(log, expect, encoding=encoding)
 
 
 def with_history(plan: HistoryPlan, table: Table, earlier: Table | None, cold: bool = False, prefix: str = "") -> Table:

@@ -30,8 +30,8 @@ ALL = -1  # as SQLite's limit
 class Store:
     """With no plan it keeps labels and decisions only. Threads take turns."""
 
-    def __init__(self, path: str | os.PathLike[str], plan: HistoryPlan | None, keep_days: float = KEEP_DAYS) -> None:
-        self.path, self._plan, self._keep = Path(path), plan, keep_days * DAY
+    def __init__(self, path: str | os.PathLike[str], plan: HistoryPlan | None) -> None:
+        self.path, self._plan = Path(path), plan
         self._lock, self._writes = RLock(), 0
         self._history: LiveHistory | None = None
         with ExitStack() as stack, explained(self.path):
@@ -85,12 +85,11 @@ class Store:
             self._settle()
             return rows
 
-    def record(self, id: str, row: Batch) -> Batch:
-        """The history columns of a row of the plan's sources, which later rows then see. A retry gives the same."""
-        return self.record_all([id], [row])[0]
+    def record(self, ids: Sequence[str], rows: Sequence[Batch]) -> list[Batch]:
+        """The history columns of rows of the plan's sources, which later rows then see. A retry gives the same.
 
-    def record_all(self, ids: Sequence[str], rows: Sequence[Batch]) -> list[Batch]:
-        """As `record` in order of time, at much less cost per row. If one is refused, all are."""
+        If one row is refused, all are.
+        """
         if self._history is None or self._plan is None or not rows:
             return [Batch() for _ in rows]
         cells = {column.name: [row[column.name][0] for row in rows] for column in self._plan.sources}
@@ -177,6 +176,6 @@ class Store:
         self._writes = 0
         for table, age in (("decisions", "time"), ("labels", "received")):
             oldest = f"SELECT rowid FROM {table} WHERE {age} < ? LIMIT ?"
-            self._db.execute(f"DELETE FROM {table} WHERE rowid IN ({oldest})", (time.time() - self._keep, most))
+            self._db.execute(f"DELETE FROM {table} WHERE rowid IN ({oldest})", (time.time() - KEEP_DAYS * DAY, most))
         if self._history:
             self._history.prune(most)

@@ -16,8 +16,7 @@ PAGES = Path(__file__).with_name("pages")
 
 @cache
 def _strings(name: str) -> dict[str, Any]:
-    path = PAGES / f"{name}.toml"
-    return tomllib.loads(path.read_text("utf-8")) if path.is_file() else {}
+    return tomllib.loads((PAGES / f"{name}.toml").read_text("utf-8"))
 
 
 class Wording:

@@ -68,17 +68,12 @@ class Features:
 
     def of_description(self, text: str) -> Vectors:
         """A row that has this text in every text column, and is average in the others."""
-        tokens = [token_matrix(vocabulary, [text]) for vocabulary in self.vocabularies.values()]
+        tokens = [vocabulary.tokens(NUMPY, [text]).to_csr() for vocabulary in self.vocabularies.values()]
         dense = np.zeros((1, self.vectors.dense.shape[1]), np.float32)
         if self.encoder:
             embedding = self.encoder.embed([text], keep=True)
             dense[:, self.table_width :] = EMBEDDING_NORM * np.tile(embedding, len(self.vocabularies))
         return Vectors(_side_by_side(tokens, 1), dense)
-
-
-def token_matrix(vocabulary: Ngrams, texts: list[str]) -> csr_array:
-    tokens = vocabulary.tokens(NUMPY, texts)
-    return csr_array((tokens.weights, tokens.ids, tokens.layout), (len(texts), tokens.size))
 
 
 def _side_by_side(blocks: list[csr_array], rows: int) -> csr_array:

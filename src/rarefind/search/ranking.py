@@ -89,9 +89,9 @@ def next_rows(features: Features, ranking: Ranking, listed: np.ndarray, count: i
     while len(picked) < count and len(rows := candidates[start : start + size]):
         start, size = start + size, CANDIDATES_AT_ONCE
         rows = rows[~near_copies(features, rows, np.r_[listed, picked].astype(int)).any(1)]
-        alike, kept = near_copies(features, rows, rows), np.zeros(len(rows), bool)
+        close, kept = near_copies(features, rows, rows), np.zeros(len(rows), bool)
         for place in range(len(rows)):
-            kept[place] = not alike[place, kept].any()
+            kept[place] = not close[place, kept].any()
         picked += rows[kept].tolist()
     return np.array(picked[:count], int)
 

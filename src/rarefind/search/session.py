@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from rarefind.columns.cells import as_strings
+from rarefind.columns.words import WORD
+from rarefind.features.backend import NUMPY
 from rarefind.io.write import check_format
 from rarefind.parallel import one_blas_thread
-from rarefind.search.answers import BLANK, RARE, Answers
-from rarefind.search.features import token_matrix
+from rarefind.search.answers import BLANK, RARE
 from rarefind.search.labels_file import LabelsFile
 from rarefind.search.ranking import Ranking, next_rows, rank
 from rarefind.search.suggest import description_of, pick
@@ -19,8 +20,6 @@ from rarefind.search.suggest import description_of, pick
 ROWS_AHEAD = 30
 MOST_CHARACTERS = 10_000  # shown of one cell
 MOST_MARKS = 6
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
-WORD = re.compile(rf"([{_UNSPACED}]{{1,2}}|[^\W{_UNSPACED}]+)")
 
 
 @dataclass(frozen=True)
@@ -146,7 +145,7 @@ class Session:
 
     @one_blas_thread()
     def _retrain(self) -> None:
-        answers: Answers = self.file.answers
+        answers = self.file.answers
         features, rng = self._pool.features, np.random.default_rng([self._seed, len(answers.position)])
         ranking = rank(features, answers, self._description, rng)
         # The row on show will soon be listed, so its near-copies are to be passed over too.
@@ -165,12 +164,10 @@ class Session:
 
     def _marked(self, column: str, text: str) -> list[tuple[str, bool]]:
         """A telling word is one that would score high if it were the whole text."""
-        parts, vocabularies = WORD.split(text), self._pool.features.vocabularies
+        parts, vocabularies = re.split(f"({WORD.pattern})", text), self._pool.features.vocabularies
         if self._ranked is None or not (words := list(dict.fromkeys(parts[1::2]))):
             return [(text, False)]
-        start = sum(map(len, list(vocabularies.values())[: list(vocabularies).index(column)]))
-        scores = (
-            token_matrix(vocabularies[column], words) @ self._ranked[0].weights[start:][: len(vocabularies[column])]
-        )
+        by_column = np.split(self._ranked[0].weights, np.cumsum(list(map(len, vocabularies.values()))))
+        scores = vocabularies[column].tokens(NUMPY, words).to_csr() @ by_column[list(vocabularies).index(column)]
         telling = {words[k] for k in np.argsort(-scores)[:MOST_MARKS] if scores[k] > max(0, 0.4 * scores.max())}
         return [(part, bool(place % 2) and part in telling) for place, part in enumerate(parts) if part]

@@ -49,11 +49,12 @@ def suggest(
         raise RarefindError(f"count is a whole number above 0, not {count!r}.")
     use, drop = ([names] if isinstance(names, str) else names for names in (use, drop))
     task = Task(target, positive, id=id, use=tuple(use), drop=tuple(drop))
-    rows = open_pool(open_table(pool) if isinstance(pool, str | os.PathLike) else table_of(pool), task, encoder or "")
+    table = open_table(pool) if isinstance(pool, str | os.PathLike) else table_of(pool, name="the pool")
+    rows = open_pool(table, task, encoder or "")
     if labels is None or isinstance(labels, str | os.PathLike):
         file = LabelsFile.at(labels, rows, task)
     else:
-        file = LabelsFile.of(table_of(labels), rows, task)
+        file = LabelsFile.of(table_of(labels, name="labels="), rows, task)
     return next_batch(rows, file, count, audit, describe, seed)
 
 

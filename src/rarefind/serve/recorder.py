@@ -81,7 +81,7 @@ class Recorder:
 
     def _histories(self, rows: list[PostedRow]) -> list[Batch]:
         try:
-            return self._store.record_all([row.id for row in rows], [row.sources for row in rows])
+            return self._store.record([row.id for row in rows], [row.sources for row in rows])
         except RarefindError as error:
             for row in rows[:-1]:  # to find which is at fault; the transaction is undone either way
                 self._histories([row])

@@ -27,7 +27,7 @@ FIGURES = ("ap", "precision", "recall", "predicted_rate", "observed_rate")
 
 
 def backtest(table: Table, job: Job, every: str) -> Backtest:
-    parse_duration(every)
+    parse_duration(every)  # A bad one should fail before the log is read.
     table, job = job.applied_to(table)
     check_fair_sample(table)
     data, leaks = prepare(table, job)

@@ -182,13 +182,10 @@ def _evaluate_seed(seed: int, outcomes: dict[str, Outcome], rare: list[int]) -> 
         totals = Outcomes.of(scored, outcome.rule(scored.probabilities))
         tuned = compute_metrics(scored, totals, rare)
         intervals = intervals_of(tuned, scored, totals, rare, out_of_fold=True)
+        likeliest = scored.probabilities.argmax(1) if scored.tags is None else scored.probabilities > 0.5
         return SeedRun(
             seed=seed,
-            argmax=_figures(
-                compute_metrics(
-                    scored, scored.probabilities.argmax(1) if scored.tags is None else scored.probabilities > 0.5, rare
-                )
-            ),
+            argmax=_figures(compute_metrics(scored, likeliest, rare)),
             tuned=_figures(tuned),
             exercise=_figures(outcome.exercise) if outcome.exercise and same_rows else None,
             seconds=outcome.seconds,
@@ -278,9 +275,7 @@ def over_seeds(differences: list[Difference], rare_rows: list[np.ndarray]) -> Di
     from scipy.special import stdtrit
 
     gains = np.array([found.ap for found in differences])
-    margins = np.array([(found.ap - found.interval.low, found.interval.high - found.ap) for found in differences]).mean(
-        0
-    )
+    margins = np.mean([(found.ap - found.interval.low, found.interval.high - found.ap) for found in differences], 0)
     # More seeds narrow the rows' margin only as far as they hold out other rows.
     overlap = np.mean([len(rows) for rows in rare_rows]) / len(np.unique(np.concatenate(rare_rows)))
     training = stdtrit(len(gains) - 1, 0.975) ** 2 * gains.var(ddof=1) / len(gains)

@@ -86,11 +86,10 @@ def _roles(data: Dataset, table: Table, job: Job) -> HistoryPlan:
     assert clock is not None
     if not table.named:
         raise RarefindError("History needs columns with names. Pass a data frame, not an array.")
+    roles = {clock.name: "time", task.target: "target", task.label_time: "label's time", task.id: "id"}
     for name in task.entities:
-        if role := {clock.name: "time", task.target: "target", task.label_time: "label's time", task.id: "id"}.get(
-            name
-        ):
-            raise RarefindError(f"{name!r} is the {role}, so it cannot also be an entity.")
+        if name in roles:
+            raise RarefindError(f"{name!r} is the {roles[name]}, so it cannot also be an entity.")
     cells = [c for c in data.columns if c.kind != "ignored" and c.name not in (clock.name, *task.entities)]
     kinds = [c.name for c in cells if c.kind == "category" and unnamed(data.typed[c.name]).n_unique() > 2]
     return HistoryPlan(
