@@ -114,6 +114,22 @@ def test_the_ids_of_public_logs_are_no_numbers(shared):
         assert {column.kind for column in infer_columns(frame)} == {"category"}, name
 
 
+def test_counts_with_a_comb_of_frequencies_are_numbers_and_nested_codes_are_not():
+    rng = np.random.default_rng(0)
+    size = rng.gamma(2, 10, 3_000)
+    towns = rng.choice(90, 3_000, p=rng.dirichlet(np.linspace(3, 0.1, 90)))
+    frame = pl.DataFrame(
+        {
+            "branches": 2 * size.astype(int) + (rng.random(3_000) < 0.95),
+            "lines": np.round(5 * size * rng.lognormal(0, 0.3, 3_000)),
+            "town": np.sort(rng.choice(np.arange(10_000, 99_999), 90, replace=False))[towns],
+            "region": towns // 10,
+        }
+    )
+    assert infer_columns(frame.select("branches", "region"))[0].kind == "category"  # by its frequencies alone
+    assert [column.kind for column in infer_columns(frame)] == ["number", "number", "category", "number"]
+
+
 def test_digits_stored_as_text_beside_typed_columns_are_codes():
     assert [column_of(["1200", "3400"] * 9, typed=typed).kind for typed in (True, False)] == ["category", "number"]
     assert column_of(["1200", "3400"] * 9 + ["-", "1200"], typed=True).kind == "number"

@@ -3,6 +3,8 @@
 A measurement read as a code loses its order, which is the worse mistake, so every test here leans towards numbers.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 FEW_ROWS = 50  # In fewer rows than this, having no repeats says little.
@@ -45,6 +47,36 @@ def are_codes(values: np.ndarray) -> bool:
     if (levels.mean() > 3 * middle and middle < 1e11) or _are_round(levels[repeated], counts[repeated]):
         return False
     return _have_isolated_peaks(levels, counts) or _are_overdispersed(counts)
+
+
+def are_measurements(values: np.ndarray, others: Iterable[np.ndarray]) -> bool:
+    """Whether numbers whose frequencies look like a code's still have an order that means something.
+
+    Counts that are mostly odd, and a sensor that skips levels, have isolated peaks too. But their frequencies follow a
+    smooth envelope, and they rise or fall with another column. NaN marks a missing value.
+    """
+    log_counts = np.log(np.unique_counts(values[~np.isnan(values)]).counts)
+    if len(log_counts) <= _FEW_VALUES:
+        return False
+    window = np.array([1, 1, 1, 0, 1, 1, 1])
+    envelope = np.convolve(log_counts, window, "same") / np.convolve(np.ones(len(log_counts)), window, "same")
+    return _correlation(log_counts, envelope) > 0.3 and any(_move_together(values, other) for other in others)
+
+
+def _move_together(first: np.ndarray, second: np.ndarray) -> bool:
+    """Nested codes, such as a county and its state, rise together too, but there one gives the other."""
+    known = ~np.isnan(first + second)
+    if known.sum() < FEW_ROWS:
+        return False
+    ranks = [np.searchsorted(np.sort(values[known]), values[known]) for values in (first, second)]
+    if abs(_correlation(*ranks)) < 0.6:
+        return False
+    return len(np.unique(ranks[0] * len(known) + ranks[1])) > 1.2 * max(len(np.unique(rank)) for rank in ranks)
+
+
+def _correlation(first: np.ndarray, second: np.ndarray) -> float:
+    first, second = first - first.mean(), second - second.mean()
+    return float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-9))
 
 
 def _could_be_timestamps(low: float, high: float, count: int) -> bool:

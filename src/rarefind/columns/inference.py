@@ -9,7 +9,7 @@ import polars as pl
 
 from rarefind.columns.booleans import are_booleans
 from rarefind.columns.cells import SAMPLE_CELLS, as_strings, category_of, floats, folded, mostly, sample_of, unnamed
-from rarefind.columns.codes import FEW_ROWS, are_codes, are_identifiers
+from rarefind.columns.codes import FEW_ROWS, are_codes, are_identifiers, are_measurements
 from rarefind.columns.column import Column, Kind
 from rarefind.columns.dates import Dates, are_numeric_dates
 from rarefind.columns.durations import duration_seconds
@@ -188,6 +188,11 @@ def _with_integer_codes(columns: list[Column], sample: pl.DataFrame, told: Conta
     if codes and len(inputs) >= 5:
         is_first = pl.DataFrame(inputs).hash_rows().is_first_distinct()
         codes = [name for name in codes if are_codes(_whole_numbers(sample[name].filter(is_first)))]
+    thinned = sample.gather_every(1 + sample.height // 20_000)
+    numbers = {name: floats(thinned[name]) for name in candidates if codes}
+    codes = [
+        name for name in codes if not are_measurements(numbers[name], (numbers[key] for key in numbers if key != name))
+    ]
     return [Column(c.name, "category", Note("codes-frequency")) if c.name in codes else c for c in columns]
 
 
