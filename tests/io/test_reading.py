@@ -19,6 +19,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rarefind.columns.column import Column
 from rarefind.errors import RarefindError
 from rarefind.io import decoding, records, sources
 from rarefind.io.header import column_names
@@ -471,7 +472,7 @@ def test_partition_folders_are_columns_in_any_format(tmp_path):
     table = open_table(tmp_path, ["label"])
     assert rows_of(table) == [(*row, shop) for shop in ("Köln", "") for row in ROWS]
     assert sum("totals" in note for note in table.notes) == 2
-    assert [batch.rows() for batch in table.batches(["shop"])] == [[("Köln",)] * 3, [(None,)] * 3]
+    assert pl.concat(table.batches(["shop"])).rows() == [("Köln",)] * 3 + [(None,)] * 3
 
 
 @pytest.mark.parametrize(
@@ -493,3 +494,15 @@ def test_a_second_header_in_another_order_stops_at_its_row(opened):
 def test_exact_sums_are_totals_under_any_caption(opened, last, rows):
     lines = ["shop,amount,items", *(f"Aral,{amount},2" for amount in range(30)), last]
     assert len(rows_of(opened("\n".join(lines), expect=["amount"]))) == rows
+
+
+def test_small_files_are_read_as_one_batch_and_keep_their_own_notes_and_row_numbers(tmp_path):
+    for number in range(300):
+        repeated_header = "n,label\n" * (number == 280)
+        (tmp_path / f"{number}.csv").write_text(f"n,label\n{2 * number},a\n{repeated_header}{2 * number + 1},b\n")
+    table = open_table(tmp_path, ["label"])
+    assert [batch.height for batch in table.batches([])] == [512, 88]
+    numbers = np.concatenate([typed["n"] for typed, _ in table.typed([Column("n", "number")])])
+    assert numbers.tolist() == list(range(600))
+    assert table.row_numbers(np.array([560, 561])).tolist() == [561, 563]
+    assert sum("280.csv" in note for note in table.notes) == 1

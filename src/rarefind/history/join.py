@@ -60,7 +60,8 @@ def with_history(plan: HistoryPlan, table: Table, earlier: Table | None, cold: b
         check_fit(plan.narrowed(), log)
     values = compute(plan.narrowed(), log)
     names = [prefix + name for name in plan.names]
-    parts = [_JoinedPart(piece.parts[0], names, _Span(values, piece.offset, piece.rows)) for piece in table.pieces()]
+    pairs = zip(table.parts, table.offsets, strict=True)
+    parts = [_JoinedPart(part, names, _Span(values, offset, part.reading.rows)) for part, offset in pairs]
     joined = Table(table.name, parts)
     joined.reading.notes |= table.reading.notes
     for note in notes:

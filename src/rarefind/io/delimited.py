@@ -1,5 +1,6 @@
 """CSV and TSV. Polars reads each block that keeps to the standard, and a slower, lenient reader takes the rest."""
 
+import copy
 import re
 from codecs import BOM_UTF8
 from collections import Counter
@@ -13,7 +14,7 @@ from rarefind.io import decoding
 from rarefind.io.decoding import HEAD_BYTES, TextFile
 from rarefind.io.grid import GridPart
 from rarefind.io.header import HEAD_ROWS, find_header, names_found
-from rarefind.io.part import batch_rows
+from rarefind.io.part import Reading, batch_rows
 from rarefind.io.records import Records, StrayQuotes
 from rarefind.io.sources import Source
 from rarefind.limits import MAX_CELL_BYTES
@@ -21,9 +22,12 @@ from rarefind.limits import MAX_CELL_BYTES
 _SEPARATORS = "\t;|, "  # Of two that fit equally well, the first is less likely to be part of a cell.
 _BACKSLASHED_QUOTE = rb'\\"(?!")'
 _NO_SEPARATOR = "\x1f"
+_SKIM_STRIDE = 8
 
 
 class DelimitedPart(GridPart):
+    _stride = 1  # One block in so many is read.
+
     def __init__(self, source: Source, expect: Sequence[str]) -> None:
         self.source, self._text = source, TextFile(source)
         blocks = self._text.blocks(HEAD_BYTES)
@@ -43,11 +47,17 @@ class DelimitedPart(GridPart):
         # To Polars, a quote that follows a space is part of the cell.
         self._has_padded_quotes = bool(re.search(f'{re.escape(self._separator)} +"[^"]'.encode(), start))
 
+    def skimmed(self) -> "DelimitedPart | None":
+        if self.source.size <= 2 * decoding.BLOCK_BYTES:
+            return None
+        part = copy.copy(self)
+        part._stride, part._footer_rows, part.reading = _SKIM_STRIDE, 0, Reading()
+        part._text = copy.deepcopy(self._text)  # An encoding that is guessed from so little must not hold for the file.
+        return part
+
     def _rows(self, counts: Counter[str]) -> Iterator[pl.DataFrame]:
-        blocks = map(
-            _without_boms, _at_row_ends(_after_lines(self._text.blocks(decoding.BLOCK_BYTES), self._header_end))
-        )
-        line = self._header_end
+        blocks = _at_row_ends(_after_lines(self._text.blocks(decoding.BLOCK_BYTES // self._stride), self._header_end))
+        blocks, line = map(_without_boms, self._strided(blocks)), self._header_end
         for block in blocks:
             if (batch := self._read_strictly(block)) is not None:
                 line += block.count(b"\n") if b'"' in block else batch.height
@@ -57,6 +67,16 @@ class DelimitedPart(GridPart):
                 yield from self._read_leniently(records, counts)
                 line = records.line
         self.reading.notes |= self._text.notes
+
+    def _strided(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
+        read = passed = 0
+        for number, block in enumerate(blocks):
+            if number % self._stride:
+                passed += len(block)
+            else:
+                read += len(block)
+                yield block
+        self.reading.stands_for = 1 + passed / max(read, 1)
 
     def _read_strictly(self, block: bytes) -> pl.DataFrame | None:
         """The block as Polars reads it; or None if Polars fails, or may have passed over something."""

@@ -47,8 +47,10 @@ def find_header(rows: Sequence[Sequence[str]], expect: Sequence[str]) -> int:
     wanted = set(map(fold, expect))
 
     def names_in(place: int) -> int:
+        if wanted.isdisjoint(row := folded[place]):
+            return 0
         # A name that comes again under itself is a value, as when the user gives a class in place of its column.
-        row, others = folded[place], [other for other in folded[place + 1 :] if other != folded[place]]
+        others = [other for other in folded[place + 1 :] if other != row]
         if place > wide[0] and _numbers_in(row) > max(_numbers_in(folded[wide[0]]), len(wanted & set(row)) - 1):
             return 0
         return sum(
@@ -70,12 +72,13 @@ def lacks_header(rows: Sequence[Sequence[str]], header: int, expect: Sequence[st
     by_place = expect and all(re.fullmatch(r"column_\d+", name) for name in expect)
     if by_place and not names_found(column_names(names), expect):
         return True
+    if not (numbers := list(filter(_NUMBER.fullmatch, names))):
+        return False
     columns = _columns([*rows[:header], *rows[header + 1 :]], len(names))
     over_numbers = [name for name, cells in zip(names, columns, strict=True) if _are_numbers(cells)]
     if not 0 < _numbers_in(over_numbers) == sum(name not in MISSING_MARKS for name in over_numbers):
         return False
     # Numbers can be names too: 0, 1, 2 as pandas gives them, or any that the user or the model asks for.
-    numbers = list(filter(_NUMBER.fullmatch, names))
     is_counting = len(numbers) > 1 and numbers in ([str(first + n) for n in range(len(numbers))] for first in (0, 1))
     if is_counting and not by_place:
         return False
@@ -91,9 +94,11 @@ def starts_with_units(rows: Sequence[Sequence[str]], width: int) -> bool:
         return True  # A ruled line, as database clients print.
     if len(rows) < 3 or width < 2:
         return False
+    if any(cell not in MISSING_MARKS and cell[0] in "0123456789<>" for cell in map(fold, rows[0][:width])):
+        return False
     pairs = zip(map(fold, rows[0]), _columns(rows[1:], width), strict=False)
     filled = [(cell, below) for cell, below in pairs if cell not in MISSING_MARKS]
-    if any(cell[0] in "0123456789<>" or shape(cell) in map(shape, below) for cell, below in filled):
+    if any(shape(cell) in map(shape, below) for cell, below in filled):
         return False
     over_numbers = [cell for cell, below in filled if _are_numbers(below)]
     if any(re.search(r"\d", cell) and cell[0] not in "([" and not _UNIT.fullmatch(cell) for cell in over_numbers):

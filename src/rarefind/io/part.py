@@ -26,6 +26,7 @@ class Reading:
     """What the latest pass over a part found besides its rows. It is complete once the pass has ended."""
 
     rows: int = 0
+    stands_for: float = 1  # if it was skimmed, how many times as long the whole part is
     notes: dict[str, Note] = field(default_factory=dict)  # by code, so that a second pass replaces the first's
     unreadable: Counter[str] = field(default_factory=Counter)  # cells that did not parse, by column
     examples: dict[str, str] = field(default_factory=dict)  # the first such cell of each column
@@ -77,12 +78,18 @@ class Part(ABC):
             yield _renamed(batch, names)
         self.reading.rows = rows
 
-    def typed(self, columns: Sequence[Column], extra: Sequence[str] = ()) -> Iterator[tuple[Batch, pl.DataFrame]]:
-        """For each batch, the parsed `columns` and the raw `extra` ones."""
+    def skimmed(self) -> "Part | None":
+        """A part with stretches of rows from all through this one, if those take much less time to read."""
+        return None
+
+    def typed(
+        self, columns: Sequence[Column], extra: Sequence[str] = (), then: Sequence["Part"] = ()
+    ) -> Iterator[tuple[Batch, pl.DataFrame]]:
+        """For each batch, the parsed `columns` and the raw `extra` ones. `then` are parts like this, to go on with."""
         names = self._sources(columns)
         parser, reading = self.parser(columns), self.reading
         reading.unreadable, reading.examples, reading.notations = parser.unreadable, parser.examples, parser.notations
-        for batch in self.batches([*names.values(), *extra]):
+        for batch in joined_batches([self, *then], [*names.values(), *extra]):
             yield parser(_renamed(batch, names)), _renamed(batch, {name: name for name in extra})
 
     def parser(self, columns: Sequence[Column], unreadable: Counter[str] | None = None) -> Parser:
@@ -134,6 +141,24 @@ class NotationSurvey:
                 yield _renamed(batch, names)
                 if (rows := rows + batch.height) >= SURVEY_ROWS:
                     return
+
+
+def joined_batches(parts: Sequence[Part], columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+    """The batches of parts with the same types. Those of small parts are joined, since each batch has a fixed cost."""
+    held: list[pl.DataFrame] = []
+    rows = 0
+    for part in parts:
+        for batch in part.batches(columns):
+            held.append(batch)
+            if len(parts) == 1 or (rows := rows + batch.height) >= batch_rows(len(columns)):
+                yield _joined(held)
+                held, rows = [], 0
+    if held:
+        yield _joined(held)
+
+
+def _joined(batches: list[pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat(batches, rechunk=True) if batches[1:] else batches[0]
 
 
 def batch_rows(width: int) -> int:

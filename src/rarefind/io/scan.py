@@ -18,25 +18,25 @@ def scan(table: Table, function: Callable[[Table], Iterable[Result]]) -> Iterato
 
     Wherever a part is read, what reading it found comes back, so that the table's notes are complete afterwards.
     """
-    results = _mapper_for(table)(partial(_with_reading, function), table.pieces())
-    for part, part_results in zip(table.parts, results, strict=True):
-        for result in part_results:
+    parts = iter(table.parts)
+    for results in _mapper_for(table)(partial(_with_readings, function), table.pieces()):
+        for result in results:
             if isinstance(result, Reading):
-                part.reading = result
+                next(parts).reading = result
             else:
                 yield result
 
 
-def _with_reading(function: Callable[[Table], Iterable[Result]], piece: Table) -> Iterator[Result | Reading]:
+def _with_readings(function: Callable[[Table], Iterable[Result]], piece: Table) -> Iterator[Result | Reading]:
     yield from function(piece)
-    yield piece.parts[0].reading
+    yield from (part.reading for part in piece.parts)
 
 
 def _mapper_for(table: Table) -> Mapper:
     is_pipe = table.name in ("-", "/dev/stdin") or Path(table.name).is_fifo()
     if len(table.parts) > 1 and not is_pipe:
         return mapper.get()
-    if mapper.get() is not map and not table.rows:  # Said once, before the first pass.
+    if mapper.get() is not map and not table.rows and not table.is_skimmed:  # Said once, before the first full pass.
         why = "it is one file. Split it into a folder of files"
         if len(table.parts) > 1:
             why = "other machines cannot read a pipe. Name the files"

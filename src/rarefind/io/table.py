@@ -4,6 +4,7 @@ import copy
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
 from os.path import commonprefix
 from typing import Any
 
@@ -14,12 +15,17 @@ from rarefind.columns.batch import Batch
 from rarefind.columns.cells import as_strings, fold
 from rarefind.columns.column import Column
 from rarefind.columns.parsing import unreadable_notes
-from rarefind.io.part import NotationSurvey, Part
+from rarefind.io.part import NotationSurvey, Part, Reading, joined_batches
 from rarefind.notes import Note
+
+SMALL_FILE_BYTES = 1 << 15
+LONGEST_RUN = 256
 
 
 class Table(Part):
     """Parts read one after another, under the first one's column names."""
+
+    is_skimmed = False
 
     def __init__(self, name: str, parts: Sequence[Part], skipped: Sequence[str] = ()) -> None:
         super().__init__(name, parts[0].columns, parts[0].named, parts[0].dtypes)
@@ -31,7 +37,7 @@ class Table(Part):
         dtypes = {(fold(name), dtype) for part in parts for name, dtype in zip(part.columns, part.dtypes, strict=True)}
         counts = Counter(name for name, _ in dtypes) if len(parts) > 1 else {}
         self._mixed = {name for name, count in counts.items() if count > 1}
-        self.number = self.offset = 0  # Of a piece: its place among the parts, and the rows that come before it.
+        self.number = 0  # Of a piece: its first part's place among all the parts.
         if len(parts) > 1:
             self.reading.add(Note("parts", count=len(parts)))
         if skipped:
@@ -43,6 +49,11 @@ class Table(Part):
     def rows(self) -> int:
         """Like `notes` and `unreadable`, this is known after one full pass."""
         return sum(part.reading.rows for part in self.parts)
+
+    @property
+    def offsets(self) -> list[int]:
+        """How many rows come before each part."""
+        return np.cumsum([0, *(part.reading.rows for part in self.parts[:-1])]).tolist()
 
     @property
     def unreadable(self) -> Counter[str]:
@@ -80,27 +91,50 @@ class Table(Part):
         return row_number - 1 - np.searchsorted(skipped + np.arange(len(skipped)), row_number - 1)
 
     def _skipped(self) -> np.ndarray:
-        return np.array(
-            [piece.offset + kept for piece in self.pieces() for kept in piece.parts[0].reading.skipped], int
-        )
+        pairs = zip(self.parts, self.offsets, strict=True)
+        return np.array([offset + kept for part, offset in pairs for kept in part.reading.skipped], int)
 
     def pieces(self) -> Iterator["Table"]:
-        """A table for each part, whose batches have the same types as they do in the whole."""
-        offsets = np.cumsum([0, *(part.reading.rows for part in self.parts)]).tolist()
-        for number, part in enumerate(self.parts):
+        """A table for each part, or each run of small ones. Its batches have the same types as in the whole."""
+        number = 0
+        for run in _runs(self.parts):
             piece = copy.copy(self)
-            piece.parts, piece.number, piece.offset = [part], number, offsets[number]
+            piece.parts, piece.number = run, number
+            number += len(run)
             yield piece
 
-    def typed(self, columns: Sequence[Column], extra: Sequence[str] = ()) -> Iterator[tuple[Batch, pl.DataFrame]]:
-        for part in self.parts:
-            for parsed, raw in part.typed(columns, extra):
+    def skimmed(self) -> "Table | None":
+        skims = [part.skimmed() for part in self.parts]
+        if not any(skims):
+            return None
+        table = copy.copy(self)
+        table.parts, table.reading = [skim or part for skim, part in zip(skims, self.parts, strict=True)], Reading()
+        table.is_skimmed = True
+        return table
+
+    def typed(  # type: ignore[override]
+        self, columns: Sequence[Column], extra: Sequence[str] = ()
+    ) -> Iterator[tuple[Batch, pl.DataFrame]]:
+        for first, *rest in _runs(self.parts):
+            for parsed, raw in first.typed(columns, extra, rest):
                 yield parsed, self._alike(raw)
 
     def _read(self, columns: list[str]) -> Iterator[pl.DataFrame]:
-        for part in self.parts:
-            yield from map(self._alike, part.batches(columns))
+        for run in _runs(self.parts):
+            yield from map(self._alike, joined_batches(run, columns))
 
     def _alike(self, batch: pl.DataFrame) -> pl.DataFrame:
         mixed = [as_strings(cells) for cells in batch if fold(cells.name) in self._mixed] if self._mixed else []
         return batch.with_columns(mixed) if mixed else batch
+
+
+def _runs(parts: Sequence[Part]) -> Iterator[list[Part]]:
+    """Each part alone, but small files that are alike together."""
+
+    def kind(part: Part) -> object:
+        is_small = hasattr(part, "source") and part.source.size <= SMALL_FILE_BYTES
+        return (part.columns, part.dtypes) if is_small else part
+
+    for _, alike in groupby(parts, kind):
+        while run := list(islice(alike, LONGEST_RUN)):
+            yield run

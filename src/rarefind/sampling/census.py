@@ -1,12 +1,13 @@
-"""The first pass: count every label, and keep a few rows of each as a pilot sample."""
+"""One pass over a labelled table: it counts every label, and keeps the rows that a sampler picks."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import polars as pl
 
+from rarefind.columns.cells import unnamed
 from rarefind.columns.labels import LabelReader, Labels
 from rarefind.columns.tags import are_packed, find_tags, read_labels, tag_matrix
 from rarefind.errors import RarefindError
@@ -15,9 +16,10 @@ from rarefind.io.table import Table
 from rarefind.limits import MAX_CLASSES
 from rarefind.notes import Note
 from rarefind.sampling.rows import Rows, compact
-from rarefind.sampling.target import Target
+from rarefind.sampling.target import Labelled, Target
 
-PILOT_ROWS = 8_000
+# From a batch, the places of the rows to keep, and how many rows each stands for.
+Picker = Callable[[Labelled], tuple[np.ndarray, np.ndarray]]
 
 
 @dataclass(frozen=True)
@@ -26,56 +28,103 @@ class Census:
     rows: np.ndarray  # per class
     weight: np.ndarray  # per class
     notes: list[Note]
+    spellings: pl.Series  # every distinct cell of the target
     tags: np.ndarray | None = None  # the rows that have each tag; `rows` and `weight` are then per stratum
 
+    def classes_of(self, cells: pl.Series) -> tuple[np.ndarray, np.ndarray | None]:
+        return read_labels(self.labels, cells, None if self.tags is None else self.tags.tolist())
 
-def _count(
-    target: Target, columns: Sequence[str], pilot_rows: int, piece: Table
-) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-    """For each batch, every spelling of a label with its totals, and the pilot rows."""
-    for number, (_, raw, labels, weights) in enumerate(target.batches(piece, columns), 1):
-        cells = pl.DataFrame({"label": labels, "weight": weights}).with_row_index("rows")
-        totals = cells.group_by("label", maintain_order=True).agg(pl.len(), pl.col("weight").sum(), "rows")
-        # The part's length is not known yet, so each batch gives as many rows as it would if it were the last.
-        quota = max(1, pilot_rows // number // totals.height)
-        spaced = [rows.gather_every(-(-len(rows) // quota)) for rows in totals["rows"]]
-        pilot = compact(raw[pl.concat(spaced)]) if raw.width else raw.clear()
-        yield totals.with_columns(rows=pl.Series(map(len, spaced))), pilot
-        if totals.height > 10 * MAX_CLASSES and not are_packed(
-            totals["label"]
-        ):  # The labels will be refused, so the rest need not be read.
-            break
+
+@dataclass(frozen=True)
+class _Found:
+    """In one batch."""
+
+    piece: int
+    totals: pl.DataFrame  # each spelling of a label, with its rows and their weight
+    raw: pl.DataFrame  # of the rows that were kept, as are the rest
+    kept: pl.DataFrame  # label, stands_for, count, and position within the piece
 
 
 def take_census(
-    table: Table, target: Target, columns: Sequence[str], declared_tags: Sequence[str] = ()
+    table: Table,
+    target: Target,
+    columns: Sequence[str],
+    pick: Picker,
+    numbers: Sequence[str] = (),
+    declared_tags: Sequence[str] = (),
 ) -> tuple[Census, Rows]:
-    """The pilot rows hold `columns`. Their weights count rows, and their positions mean nothing."""
-    found = list(scan(table, partial(_count, target, columns, PILOT_ROWS // len(table.parts))))
-    if not found:
+    """The rows hold `columns`, and their weights only count rows. A skimmed table gives estimates for the whole.
+
+    `numbers` are narrowed to floats at once, which take half of their text's memory.
+    """
+    if not (found := list(scan(table, partial(_read, target, columns, pick, numbers)))):
         raise RarefindError(f"{table.name} has no rows.")
-    totals, pilots = pl.concat((totals for totals, _ in found), how="vertical_relaxed"), [pilot for _, pilot in found]
-    cells, (counts, weight, taken) = (
-        totals["label"].alias(target.name),
-        (totals[name].to_numpy() for name in ("len", "weight", "rows")),
-    )
+    scales, offsets = [part.reading.stands_for for part in table.parts], table.offsets
+
+    totals = pl.concat([batch.totals for batch in found], how="vertical_relaxed")
+    scale = np.repeat([scales[batch.piece] for batch in found], [batch.totals.height for batch in found])
+    rows, weight = np.round(totals["rows"].to_numpy() * scale).astype(np.int64), totals["weight"].to_numpy() * scale
+    census = _census(target, totals["label"].alias(target.name), rows, weight, declared_tags)
+
+    labels, *amounts = pl.concat([batch.kept for batch in found], how="vertical_relaxed")
+    stands_for, count, position = (cells.to_numpy(writable=True) for cells in amounts)
+    ends = np.cumsum([batch.kept.height for batch in found])
+    for batch, end in zip(found, ends, strict=True):
+        stands_for[end - batch.kept.height : end] *= scales[batch.piece]
+        position[end - batch.kept.height : end] += offsets[batch.piece]
+    y, tags = census.classes_of(labels)
+    raw = pl.concat([batch.raw for batch in found], how="vertical_relaxed")
+    sample = Rows(raw, y, stands_for, count, position, tags).where(y >= 0)
+    return replace(census, notes=[*table.notes, *census.notes]), sample
+
+
+def _read(
+    target: Target, columns: Sequence[str], pick: Picker, numbers: Sequence[str], piece: Table
+) -> Iterator[_Found]:
+    for batch in target.batches(piece, columns):
+        rows, stands_for = pick(batch)
+        raw, labels = _narrowed(batch.raw, columns, numbers) if numbers else batch.raw, batch.labels.to_frame("label")
+        if len(rows) < labels.height:
+            raw, labels = compact(raw[rows]), compact(labels[rows])
+        kept = {"stands_for": stands_for, "count": batch.weights[rows], "position": batch.start + rows}
+        totals = _totals(batch)
+        yield _Found(piece.number, totals, raw, labels.hstack(pl.DataFrame(kept)))
+        if totals.height > 10 * MAX_CLASSES and not are_packed(totals["label"]):
+            break  # The labels will be refused, so the rest need not be read.
+
+
+def _totals(batch: Labelled) -> pl.DataFrame:
+    # Where one class is most of the rows, its runs are long.
+    lengths, labels = batch.labels.alias("label").rle().struct.unnest()
+    starts = (lengths.cum_sum() - lengths).to_numpy()
+    runs = pl.DataFrame({"label": labels, "rows": lengths, "weight": np.add.reduceat(batch.weights, starts)})
+    return compact(runs.group_by("label", maintain_order=True).sum())
+
+
+def _narrowed(raw: pl.DataFrame, columns: Sequence[str], numbers: Sequence[str]) -> pl.DataFrame:
+    """A column with any cell that is not a plain numeral stays as it is, for the parser."""
+    floats = pl.DataFrame([raw[name] for name in numbers]).cast(pl.Float64, strict=False)
+    plain = {cells.name: cells for cells in floats if cells.null_count() == raw[cells.name].null_count()}
+    return pl.DataFrame([plain.get(name, raw[name]) for name in columns])
+
+
+def _census(
+    target: Target, cells: pl.Series, rows: np.ndarray, weight: np.ndarray, declared_tags: Sequence[str]
+) -> Census:
+    """Each of the cells stands for so many rows, of so much weight."""
     reader, tags = LabelReader(exact=not isinstance(target.labels, str)), None
     if are_packed(cells):
-        labels_found = find_tags(cells, counts, declared_tags)
-        tags = counts.astype(np.int64) @ tag_matrix(labels_found, cells)
-        y, _ = read_labels(labels_found, cells, tags.tolist())
+        labels = find_tags(cells, rows, declared_tags)
+        tags = rows @ tag_matrix(labels, cells)
+        y, _ = read_labels(labels, cells, tags.tolist())
     else:
-        codes = reader.codes(cells, counts)
-        labels_found, final = reader.finish(target.name)
+        codes = reader.codes(cells, rows)
+        labels, final = reader.finish(target.name)
         y = np.append(final, -1)[codes]
-    class_rows, class_weight = (
-        np.bincount(y + 1, amounts, len(labels_found.values) + 1)[1:] for amounts in (counts, weight)
-    )
+    class_rows, class_weight = (np.bincount(y + 1, amounts, len(labels.values) + 1)[1:] for amounts in (rows, weight))
     if (class_weight > 0).sum() < 2:
         raise RarefindError("Only one class, or none, has a weight above zero. Training needs two or more classes.")
-    blank = int(counts[y < 0].sum())
-    notes = [*table.notes, *reader.notes, *[Note("unlabelled", count=blank)] * bool(blank)]
-    y, stands_for = np.repeat(y, taken), np.repeat(counts / taken, taken)
-    sample = Rows(pl.concat(pilots, how="vertical_relaxed"), y, stands_for, np.ones(len(y)), np.arange(len(y)))
-    census = Census(labels_found, class_rows.astype(np.int64), class_weight, notes, tags)
-    return census, sample.where(y >= 0) if columns else sample
+    blank = int(rows[y < 0].sum())
+    notes = [*reader.notes, *[Note("unlabelled", count=blank)] * bool(blank)]
+    spellings = unnamed(cells).unique(maintain_order=True)
+    return Census(labels, class_rows.astype(np.int64), class_weight, notes, spellings, tags)

@@ -150,7 +150,7 @@ def match_rows(table: Table, key: str | None, listed: pl.DataFrame) -> pl.DataFr
         positions = table.position_of(numbers)
         exists = (positions >= 0) & (positions < table.rows) & (table.row_numbers(positions) == numbers)
         return listed.with_columns(pl.Series(POSITION, positions)).filter(exists).sort(POSITION)
-    offsets = [piece.offset for piece in table.pieces()]
+    offsets = table.offsets
     rows = pl.concat(rows.with_columns(pl.col(POSITION) + offsets[number]) for number, rows in found)
     return rows.join(listed, on=KEY).sort(POSITION)
 
@@ -173,14 +173,15 @@ def _relabelled(
 ) -> Table:
     """With `keeps_own`, a row that is not listed keeps the label that it has."""
 
-    def own(piece: Table) -> pl.DataFrame | None:
+    def own(part: Part, offset: int) -> pl.DataFrame | None:
         if matches is None:
             return None
-        shifted = matches.with_columns(pl.col(POSITION) - piece.offset)
-        return shifted.filter(pl.col(POSITION).is_between(0, piece.parts[0].reading.rows - 1))
+        shifted = matches.with_columns(pl.col(POSITION) - offset)
+        return shifted.filter(pl.col(POSITION).is_between(0, part.reading.rows - 1))
 
+    pairs = zip(table.parts, table.offsets, strict=True)
     relabelled = Table(
-        table.name, [_LabelledPart(piece.parts[0], target, blank_is, own(piece), keeps_own) for piece in table.pieces()]
+        table.name, [_LabelledPart(part, target, blank_is, own(part, at), keeps_own) for part, at in pairs]
     )
     relabelled.reading.notes |= table.reading.notes
     return relabelled

@@ -4,19 +4,21 @@ Whether a row is kept depends only on the seed, its position and its values. So 
 on any machine.
 """
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from rarefind.columns.tags import read_labels
-from rarefind.io.scan import scan
-from rarefind.io.table import Table
+from rarefind.arrays import balanced, priority_sample
+from rarefind.columns.labels import BLANK
 from rarefind.sampling.census import Census
 from rarefind.sampling.hard_negatives import HardNegativeScorer
-from rarefind.sampling.rows import Rows, compact
-from rarefind.sampling.target import Target
+from rarefind.sampling.rows import Rows
+from rarefind.sampling.target import Labelled
+
+PILOT_ROWS = 8_000
+WHOLE_BYTES = 1 << 27  # A table that takes no more memory than this is its own pilot sample.
+TOLERANCE = 0.3  # How far a chance that was set from estimates may be from the right one.
 
 
 def uniform(seed: int, start: int, size: int) -> np.ndarray:
@@ -34,60 +36,59 @@ def chances(census: Census, most_per_class: float, most_in_all: float) -> np.nda
     return np.where(census.rows > caps, caps / np.maximum(census.weight, 1e-300), np.inf)
 
 
+def pilot_rows(pieces: int, batch: Labelled) -> tuple[np.ndarray, np.ndarray]:
+    """A small table's every row, and beyond that a few of each label, evenly spaced."""
+    raw = batch.raw
+    # The table's length is not known yet, so each batch gives as many rows as it would if it were its piece's last.
+    batches = pieces * (1 + batch.start / raw.height)
+    if batches * (raw.estimated_size() + 16 * raw.height * raw.width) <= WHOLE_BYTES:
+        return np.arange(raw.height), np.ones(raw.height)
+    by_label = batch.labels.to_frame("label").with_row_index("rows").group_by("label", maintain_order=True).agg("rows")
+    quota = max(1, int(PILOT_ROWS / batches / by_label.height))
+    stands_for = np.zeros(raw.height)
+    for rows in map(pl.Series.to_numpy, by_label["rows"]):
+        spaced = rows[:: -(-len(rows) // quota)]
+        stands_for[spaced] = len(rows) / len(spaced)
+    return np.flatnonzero(stands_for), stands_for[stands_for > 0]
+
+
+def as_pilot(rows: Rows) -> Rows:
+    """Few enough of these rows to plan a sample from, with the classes alike in number."""
+    return rows.take(*priority_sample(np.random.default_rng(0), balanced(rows.y, rows.weight), 2 * PILOT_ROWS))
+
+
 @dataclass(frozen=True)
 class Sampler:
-    target: Target
-    census: Census
-    columns: Sequence[str]
+    census: Census  # perhaps an estimate
     chance: np.ndarray
     seed: int
-    numbers: Sequence[str] = ()  # columns to narrow to floats at once, which take a third of their text's memory
-    hard_negatives: HardNegativeScorer | None = None
-    negative_class: int = -1  # the class that the screen is for
+    hard_negatives: HardNegativeScorer | None = None  # They take half of the largest class's chance.
 
-    def __call__(self, piece: Table) -> Iterator[Rows]:
-        for start, raw, labels, count in self.target.batches(piece, self.columns):
-            y, tags = read_labels(
-                self.census.labels, labels, None if self.census.tags is None else self.census.tags.tolist()
-            )
-            kept, chance = (y >= 0) & (count > 0), np.ones(1)
-            if np.isfinite(self.chance).any():
-                chance = self.chance.take(y) * np.maximum(count, 1e-300)
-                if self.hard_negatives:
-                    np.multiply(chance, self.hard_negatives.lift(raw), out=chance, where=y == self.negative_class)
-                kept &= uniform(self.seed, piece.offset + start, raw.height) < chance
-            at = np.flatnonzero(kept)
-            weight = count[at] / np.minimum(chance.take(at, mode="clip"), 1)
-            if self.numbers:
-                raw = _narrowed(raw, self.columns, self.numbers)
-            yield (
-                Rows(
-                    raw if kept.all() else compact(raw[at]),
-                    y[at],
-                    weight,
-                    count[at],
-                    piece.offset + start + at,
-                    None if tags is None else tags[at],
-                )
-            )
+    def __call__(self, batch: Labelled) -> tuple[np.ndarray, np.ndarray]:
+        y, _ = self.census.classes_of(batch.labels)
+        if np.isinf(self.chance).all():
+            return (rows := np.flatnonzero(y != BLANK)), np.ones(len(rows))
+        chance = self._chance_of(y) * np.maximum(batch.weights, 1e-300)
+        if self.hard_negatives:
+            lift = self.hard_negatives.lift(batch.raw) / 2
+            np.multiply(chance, lift, out=chance, where=y == self.census.rows.argmax())
+        rows = np.flatnonzero(uniform(self.seed, (batch.piece << 64) + batch.start, len(y)) < chance)
+        return rows, 1 / np.minimum(chance[rows], 1)
 
-    def from_table(self, table: Table, census: Census) -> Rows:
-        return _with_true_totals(Rows.joined(list(scan(table, self))), census)
+    def is_like(self, other: "Sampler") -> bool:
+        """Whether both keep the same labels whole, and about as many rows of the rest."""
+        ours, theirs = (s._chance_of(s.census.classes_of(other.census.spellings)[0]) for s in (self, other))
+        return bool(np.isclose(ours, theirs, TOLERANCE, 0)[theirs > 0].all())
+
+    def _chance_of(self, y: np.ndarray) -> np.ndarray:
+        return np.r_[self.chance, np.inf, 0].take(y)  # A label that an estimate missed (UNSEEN), and a BLANK one.
 
 
-def _narrowed(raw: pl.DataFrame, columns: Sequence[str], numbers: Sequence[str]) -> pl.DataFrame:
-    """A column with any cell that is not a plain numeral stays as it is, for the parser."""
-    floats = pl.DataFrame([raw[name] for name in numbers]).cast(pl.Float64, strict=False)
-    plain = {cells.name: cells for cells in floats if cells.null_count() == raw[cells.name].null_count()}
-    return pl.DataFrame([plain.get(name, raw[name]) for name in columns])
-
-
-def _with_true_totals(rows: Rows, census: Census) -> Rows:
-    """Sampled rows' weights, corrected so that each class adds up to what the census counted."""
-    sampled = rows.weight > rows.count
-    if not sampled.any():
-        return rows
-    classes = len(census.weight)
-    certain, estimated = (np.bincount(rows.y, rows.weight * mask, classes) for mask in (~sampled, sampled))
-    correction = (census.weight - certain) / np.maximum(estimated, 1e-300)
-    return replace(rows, weight=np.where(sampled, rows.weight * correction[rows.y], rows.weight))
+def weighted(rows: Rows, census: Census) -> Rows:
+    """With the user's weights, and the sampled rows' corrected so that each class adds up to the census's total."""
+    rows = rows.where(rows.count > 0)
+    sampled, weight = rows.weight > 1, rows.weight * rows.count
+    if sampled.any():
+        certain, estimated = (np.bincount(rows.y, weight * mask, len(census.weight)) for mask in (~sampled, sampled))
+        weight[sampled] *= ((census.weight - certain) / np.maximum(estimated, 1e-300))[rows.y[sampled]]
+    return replace(rows, weight=weight)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,10 +12,18 @@ from rarefind.columns.column import Column
 from rarefind.columns.parsing import parse
 from rarefind.columns.tags import are_packed, pack_flags, pack_separated
 from rarefind.errors import RarefindError
-from rarefind.io.part import Part
+from rarefind.io.table import Table
 from rarefind.task import Task
 
-Labelled = Iterator[tuple[int, pl.DataFrame, pl.Series, np.ndarray]]
+
+class Labelled(NamedTuple):
+    """A batch of rows."""
+
+    piece: int  # the number of the table's piece that it is from
+    start: int  # its first row's position in that piece
+    raw: pl.DataFrame
+    labels: pl.Series
+    weights: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -40,11 +49,10 @@ class Target:
     def columns(self) -> list[str]:
         return [source for source in (*(self.tag_columns or [self.labels]), self.weights) if isinstance(source, str)]
 
-    def batches(self, part: Part, columns: Sequence[str]) -> Labelled:
-        """Each batch's first row number, raw cells, labels and weights."""
+    def batches(self, piece: Table, columns: Sequence[str]) -> Iterator[Labelled]:
         start = 0
-        for raw in part.batches(list(dict.fromkeys([*columns, *self.columns]))):
-            yield start, raw, *self.of(raw, start)
+        for raw in filter(len, piece.batches(list(dict.fromkeys([*columns, *self.columns])))):
+            yield Labelled(piece.number, start, raw, *self.of(raw, start))
             start += raw.height
 
     def of(self, raw: pl.DataFrame, start: int) -> tuple[pl.Series, np.ndarray]:

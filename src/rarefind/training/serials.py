@@ -7,20 +7,23 @@ import numpy as np
 from rarefind.columns.batch import Batch
 from rarefind.columns.cells import categories, floats, unnamed
 from rarefind.columns.column import Column
+from rarefind.sampling.splits import stretches
 from rarefind.training.dataset import Dataset
 from rarefind.training.job import Job
 
 MANY_VALUES = 200
 LEAST_RECURRING = 0.2  # of the rare rows
+EARLIER = 0.8  # of the rows
 
 
 def with_serials_as_numbers(data: Dataset, job: Job) -> Dataset:
     """Where rare rows seldom share an id, it has little to recall as a category."""
     if job.like:  # An earlier model's columns are taken as they are.
         return data
-    is_rare = np.isin(data.rows.y, data.rare)
+    # The latest stretch will evaluate the model, so its labels have no say.
+    is_rare = np.isin(data.rows.y, data.rare) & (stretches(data.time, data.rows.weight, np.array([EARLIER])) == 0)
     for name in [c.name for c in data.columns if c.kind == "category" and c.name not in job.task.types]:
-        if unnamed(data.typed[name]).filter(is_rare).is_duplicated().to_numpy().mean() < LEAST_RECURRING:
+        if unnamed(data.typed[name]).filter(is_rare).is_duplicated().sum() < LEAST_RECURRING * is_rare.sum():
             data = as_serial(data, name) or data
     return data
 
