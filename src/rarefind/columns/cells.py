@@ -18,6 +18,8 @@ MISSING_MARKS |= {day + time for day in ("0000-00-00", "00/00/0000", "00.00.0000
 
 SAMPLE_CELLS = 2_000
 _PADDING = " \t\r\n\x00\ufeff\u200b"
+_UNFOLDED = r"[^ -@\[-~]|^ | $"  # Anything but lower-case ASCII without padding.
+_UNLESS_MISSING = pl.when(~pl.first().is_in(list(MISSING_MARKS))).then(pl.first())
 WHOLE_WITH_POINT = re.compile(r"(-?\d+)(?:\.0+|,00?)")
 TYPED_FRACTION = re.compile(r"(-?\d+\.\d+)e0")  # How readers spell a typed number that stands among strings.
 
@@ -108,5 +110,7 @@ def text_of(value: str) -> str:
 
 def folded(cells: pl.Series) -> pl.Series:
     """Strings ready to be read as numbers or dates: folded, and null where they mark a missing value."""
-    text = unnamed(cells).str.normalize("NFKC").str.strip_chars(_PADDING).str.to_lowercase()
-    return text.set(text.is_in(list(MISSING_MARKS)).fill_null(False), None)
+    text = unnamed(cells)
+    if text.str.contains(_UNFOLDED).any():
+        text = text.str.normalize("NFKC").str.strip_chars(_PADDING).str.to_lowercase()
+    return text.to_frame().select(_UNLESS_MISSING).to_series()

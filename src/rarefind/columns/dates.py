@@ -82,6 +82,11 @@ class Dates:
         return zone_of(self.values(day_first), self._offsets)
 
 
+def may_be_dates(text: pl.Series) -> bool:
+    """For folded cells. Every layout has two numbers, or a year and a month's name."""
+    return mostly(text.str.contains(r"[0-9][^0-9]+[0-9]|[a-z]{3}.*[0-9]{4}|[0-9]{4}.*[a-z]{3}"))
+
+
 def iso_seconds(cells: pl.Series, zone: str) -> np.ndarray | None:
     """The fast path, for strings that are all in one ISO form; or else None."""
     if not cells.str.contains(r"^(?:19|20)\d\d-").all():

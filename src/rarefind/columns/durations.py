@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from rarefind.columns.cells import floats, folded
+from rarefind.columns.cells import floats, folded, mostly
 
 _SECONDS_IN = {"day": 86_400, "hour": 3_600, "minute": 60, "second": 1, "millisecond": 0.001}
 # Python and pandas write an hour ago as "-1 day, 23:00:00", so there the sign belongs to the days alone.
@@ -24,6 +24,11 @@ def duration_seconds(cells: pl.Series) -> np.ndarray:
     """NaN where missing or unreadable."""
     text = folded(cells)
     return np.fmax(_total_seconds(text, _CLOCK), _total_seconds(text, _WITH_UNITS))
+
+
+def are_durations(text: pl.Series) -> bool:
+    """For folded cells."""
+    return mostly(text.str.contains(r":|[a-z]$")) and mostly(~np.isnan(duration_seconds(text)))
 
 
 def hour_of_24(hour: np.ndarray, half: pl.Series) -> np.ndarray:

@@ -54,10 +54,12 @@ def number_column(cells: pl.Series, usual_decimal: str) -> Column:
 
 def usual_decimal_mark(sample: pl.DataFrame) -> str:
     """The mark to assume in a column that does not show its own: a comma if most of those that do show one."""
-    top = [cells.drop_nulls() for cells in sample.head(200) if cells.dtype == pl.String]
+    top = [cells for cells in sample.head(200) if cells.dtype == pl.String]
+    if not top or not pl.concat(top).str.contains(",", literal=True).any():
+        return "."
 
     def columns_with(pattern: str) -> int:
-        return sum(cells.str.contains(pattern).sum() > max(1, len(cells) / 20) for cells in top)
+        return sum(cells.str.contains(pattern).sum() > max(1, cells.count() / 20) for cells in top)
 
     commas = columns_with(_SHOWS_COMMA)
     return "," if commas and commas > columns_with(_SHOWS_POINT) else "."

@@ -83,6 +83,23 @@ def may_hide_thousands(cells: pl.Series) -> bool:
     return sum(cell[-4:-3] == "." and bool(re.match(_AMBIGUOUS, cell)) for cell in pointed) > len(pointed) / 2
 
 
+def may_be_numerals(text: pl.Series) -> bool:
+    """For folded cells. It spares names such as c12 or shop_7 the trial of every notation."""
+    return not mostly(text.str.contains(r"^[a-z][a-z_-]*[0-9]+$")) or text.str.contains(f"^{_CURRENCY}-?[0-9]").any()
+
+
+def with_plain_numbers(frame: pl.DataFrame) -> pl.DataFrame:
+    """Columns of strings as floats, where that loses nothing: no cell is a code, a gap's mark, or in any doubt."""
+    strings = frame.select(pl.col(pl.String))
+    numbers = strings.cast(pl.Float64, strict=False)
+    return frame.with_columns(
+        values
+        for cells, values in zip(strings, numbers, strict=True)
+        if np.isfinite(values.to_numpy()).sum() == cells.count()
+        and not (cells.str.contains(r"^(?:0[0-9]|[0-9]{16})").any() or may_hide_thousands(cells))
+    )
+
+
 def shared_unit(cells: pl.Series) -> str:
     """The unit (12 kg) or the symbol (Rs 12.50) that nearly every number has; or else ""."""
     text = folded(cells).drop_nulls()

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from rarefind.columns.batch import Batch
+from rarefind.columns.cells import distinct
 from rarefind.columns.column import Column
 from rarefind.sampling.duplicates import expected_matches, first_equal_row, merge_groups
 
@@ -99,8 +100,10 @@ def _traits(sample: Batch, probes: np.ndarray) -> tuple[dict[str, Pairs], Pairs]
 
 def _compared(values: Any, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each probe and row, a distance from 0 to 1, and minus the log of the chance of being so close."""
-    cells = pl.Series(values)
-    low, high = (cells.rank(method).to_numpy().astype(np.float32) / len(cells) for method in ("min", "max"))
+    cells = distinct(values)[1] if isinstance(values, pl.Series) else values
+    ordered = np.sort(cells)
+    ranks = ordered.searchsorted(cells) + 1, ordered.searchsorted(cells, "right")
+    low, high = np.array(ranks, np.float32) / len(cells)
     distance = np.abs((low + high)[probes, None] - (low + high)) / 2
     if isinstance(values, pl.Series):
         distance = np.sign(distance)
@@ -171,9 +174,9 @@ def _linked(points: np.ndarray, radius: float) -> Iterator[np.ndarray]:
     from scipy.spatial import KDTree
 
     first = first_equal_row(list(points.T))
-    distinct = np.flatnonzero(first == np.arange(len(first)))
-    distances, places = KDTree(points[distinct]).query(points[distinct], NEIGHBOURS, eps=1, distance_upper_bound=radius)
+    kept = np.flatnonzero(first == np.arange(len(first)))
+    distances, places = KDTree(points[kept]).query(points[kept], NEIGHBOURS, eps=1, distance_upper_bound=radius)
     links = np.tile(first, (NEIGHBOURS, 1))
     for reach in radius / STEP ** np.arange(1, 5):
-        links[:, distinct] = np.where(distances <= reach, distinct.take(places, mode="clip"), distinct[:, None]).T
+        links[:, kept] = np.where(distances <= reach, kept.take(places, mode="clip"), kept[:, None]).T
         yield merge_groups(*links)

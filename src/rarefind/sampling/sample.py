@@ -54,6 +54,8 @@ def pilot_rows(pieces: int, batch: Labelled) -> tuple[np.ndarray, np.ndarray]:
 
 def as_pilot(rows: Rows) -> Rows:
     """Few enough of these rows to plan a sample from, with the classes alike in number."""
+    if len(rows) <= 2 * PILOT_ROWS:
+        return rows
     return rows.take(*priority_sample(np.random.default_rng(0), balanced(rows.y, rows.weight), 2 * PILOT_ROWS))
 
 

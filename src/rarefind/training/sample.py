@@ -68,10 +68,10 @@ def read_sample(table: Table, job: Job, also: Sequence[str] = ()) -> Dataset:
 
 def _census_and_rows(table: Table, job: Job, also: Sequence[str]) -> tuple[Census, Rows]:
     """A pilot sample plans one full pass, and the census which that takes shows whether the plan was right."""
-    task, ruled_out = job.task, left_out(table, job)
+    task, others = job.task, {*left_out(table, job), *job.target.columns}
     roles = (task.time, task.group, task.id, task.label_time, task.goal.cost_column, *task.entities)
     needed = {*roles, *map(table.find, job.carry), *also}
-    unused = {name for name in (*ruled_out, *job.target.columns) if name not in needed}
+    unused = others - needed
     read = partial(take_census, target=job.target, declared_tags=task.tag_columns)
 
     def sampler_for(census: Census, pilot: Rows) -> Sampler:
@@ -79,7 +79,7 @@ def _census_and_rows(table: Table, job: Job, also: Sequence[str]) -> tuple[Censu
             raise RarefindError("--entity and --base-rate need one label for each row, and this target holds tags.")
         if not (most := job.recipe.sampling.rows):
             return Sampler(census, np.full(len(census.rows), np.inf), job.seed)
-        inputs = [cells for cells in pilot.raw if cells.name not in ruled_out and cells.name not in job.target.columns]
+        inputs = pl.DataFrame({str(place): cells for place, cells in enumerate(pilot.raw) if cells.name not in others})
         return Sampler(census, chances(census, most, most * BYTES_PER_ROW / _bytes_per_row(inputs)), job.seed)
 
     def sample(sampler: Sampler, pilot: Rows) -> tuple[Census, Rows]:
@@ -144,11 +144,13 @@ def _rare_classes(census: Census, positive: object) -> list[int]:
     return [census.labels.index(positive)]
 
 
-def _bytes_per_row(inputs: list[pl.Series]) -> float:
+def _bytes_per_row(inputs: pl.DataFrame) -> float:
     """Roughly, before the columns are typed: strings that are not numerals are categories, or if long, text."""
-    total = float(BYTES_PER_CELL * max(1, len(inputs)))
-    for cells in (unnamed(cells)[:: 1 + len(cells) // 2_000] for cells in inputs):
-        if cells.dtype == pl.String and cells.cast(pl.Float64, strict=False).null_count() > len(cells) / 2:
+    total = float(BYTES_PER_CELL * max(1, inputs.width))
+    strings = inputs.select(pl.col(pl.String))
+    for floats in strings.gather_every(1 + strings.height // 100).cast(pl.Float64, strict=False):
+        if floats.null_count() > len(floats) / 2:
+            cells = unnamed(strings[floats.name])
             length = cells.str.len_chars().fill_null(0).to_numpy().mean()
             total += (
                 BYTES_PER_CHARACTER * (length + min(length, 1_000))
