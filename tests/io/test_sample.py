@@ -1,13 +1,17 @@
 """A large file is skimmed and then read once, and its sample is right whatever the skim missed."""
 
+import pickle
+
 import numpy as np
 import polars as pl
 import pytest
 
+from rarefind.cluster import run_task
 from rarefind.errors import RarefindError
 from rarefind.io import decoding
 from rarefind.io.delimited import DelimitedPart
 from rarefind.io.open import open_table
+from rarefind.parallel import mapping_with
 from rarefind.recipe import load_recipe
 from rarefind.sampling import sample
 from rarefind.task import Task
@@ -107,3 +111,13 @@ def test_kinds_do_not_depend_on_the_labels(read, payments):
     kinds, shuffled_kinds = ({c.name: c.kind for c in read(rows)[0].columns} for rows in (frame, shuffled))
     assert kinds["fee"] == shuffled_kinds["fee"] == "number"
     assert kinds["refund"] == "number"  # Too seldom filled to show in the plain rows.
+
+
+def test_workers_give_the_same_sample(read, payments):
+    def elsewhere(function, pieces):
+        return [pickle.loads(run_task(pickle.dumps(function), pickle.dumps(piece))) for piece in pieces]
+
+    here = read(payments, parts=3)[0].rows
+    with mapping_with(elsewhere):
+        there = read(payments, parts=3)[0].rows
+    assert here.position.tolist() == there.position.tolist() and here.weight.tolist() == there.weight.tolist()

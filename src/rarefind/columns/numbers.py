@@ -78,8 +78,8 @@ class Numerals:
 def may_hide_thousands(cells: pl.Series) -> bool:
     """For strings that cast cleanly: whether the first points are mostly followed by three digits."""
     pointed = [cell for cell in cells.head(100).to_list() if cell and "." in cell]
-    if len(pointed) < 10 and cells.str.len_bytes().gt(4).any():
-        pointed = cells.filter(cells.str.contains(".", literal=True)).head(100).to_list()
+    if len(pointed) < 10 and (has_point := cells.str.contains(".", literal=True)).any():
+        pointed = cells.filter(has_point).head(100).to_list()
     return sum(cell[-4:-3] == "." and bool(re.match(_AMBIGUOUS, cell)) for cell in pointed) > len(pointed) / 2
 
 

@@ -148,7 +148,7 @@ def _bytes_per_row(inputs: pl.DataFrame) -> float:
     """Roughly, before the columns are typed: strings that are not numerals are categories, or if long, text."""
     total = float(BYTES_PER_CELL * max(1, inputs.width))
     strings = inputs.select(pl.col(pl.String))
-    for floats in strings.gather_every(1 + strings.height // 100).cast(pl.Float64, strict=False):
+    for floats in strings[np.arange(0, strings.height, 1 + strings.height // 100)].cast(pl.Float64, strict=False):
         if floats.null_count() > len(floats) / 2:
             cells = unnamed(strings[floats.name])
             length = cells.str.len_chars().fill_null(0).to_numpy().mean()
