@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 from pathlib import PurePath
 
@@ -27,17 +27,19 @@ from rarefind.io.table import Table
 from rarefind.metrics.scores import Scored
 from rarefind.model.model import Model
 from rarefind.notes import Note
+from rarefind.parallel import one_blas_thread
 from rarefind.results.check import Check
 from rarefind.results.evaluation import Evaluation, ModelComparison, Segment
 from rarefind.sampling.duplicates import first_equal_row
 from rarefind.sampling.event_time import clock_in, periods_of
-from rarefind.sampling.maturity import find_maturity
+from rarefind.sampling.maturity import find_maturity, latest_times
 from rarefind.sampling.rows import base_rate_factors
 from rarefind.sampling.splits import clusters_of
 from rarefind.scoring.dead_inputs import check_inputs
 from rarefind.scoring.queue import number_in
 
 
+@one_blas_thread()
 def evaluate(
     models: Mapping[str, Model], table: Table, request: Request, most_scores: int = MOST_SCORES
 ) -> ModelComparison:
@@ -97,6 +99,7 @@ def evaluate(
     )
 
 
+@one_blas_thread()
 def evaluate_alone(model: Model, table: Table, request: Request) -> tuple[Evaluation, Scored]:
     roles = _roles(model, table, request)
     totals, notes = _totals(Accumulator([model], request.target, roles), table, request)
@@ -136,29 +139,36 @@ def _roles(model: Model, table: Table, request: Request) -> dict[str, Column]:
 
 
 def _totals(accumulator: Accumulator, table: Table, request: Request) -> tuple[Totals, list[Note]]:
-    """Which rows are too young is known only once all have been read, so leaving them out takes a second pass."""
+    """Without the rows that are too young to have their label."""
+    clock, task = accumulator.roles.get("time"), request.task
+    if clock and task.label_delay is not None:  # The times alone then say which those are, so no row is scored twice.
+        last, none = latest_times(np.concatenate([[], *scan(table, partial(_last_times, clock))])), np.zeros(0)
+        accumulator = replace(
+            accumulator, maturity=find_maturity(task, clock, request.as_of, none, None, none, none, last)
+        )
     totals = _accumulate(accumulator, table)
-    if not totals.sample.height:
-        raise RarefindError(f"No row of {table.name} has one of the model's labels in {accumulator.target.name!r}.")
-    if not (clock := accumulator.roles.get("time")):
-        return totals, []
-    time, label_time = (
-        totals.sample[role].to_numpy() if role in totals.sample else None for role in ("time", "label_time")
-    )
-    scored, rare = totals.scored(0), accumulator.models[0].decision.rare
-    assert time is not None
-    maturity = find_maturity(
-        request.task, clock, request.as_of, time, label_time, np.isin(scored.y, rare), scored.weight, totals.last_times
-    )
-    if (mature := maturity.of(time, label_time)).all():
-        return totals, []
-    if not mature.any():
+    if clock and not accumulator.maturity and totals.sample.height:
+        sample, scored = Batch.from_frame(totals.sample.select("^(label_)?time$")), totals.scored(0)
+        times, is_rare = (
+            (sample["time"], sample.get("label_time")),
+            np.isin(scored.y, accumulator.models[0].decision.rare),
+        )
+        maturity = find_maturity(task, clock, request.as_of, *times, is_rare, scored.weight, totals.last_times)
+        if not maturity.of(*times).all():
+            totals = _accumulate(accumulator := replace(accumulator, maturity=maturity), table)
+    immature = totals.labels[IMMATURE]
+    if immature and not totals.sample.height:
         raise RarefindError(
             f"No row of {table.name} is old enough to have its label. If the labels were taken after its last row, "
             "say when with --as-of."
         )
-    totals = _accumulate(replace(accumulator, maturity=maturity), table)
-    return totals, [maturity.note(clock, totals.labels[IMMATURE])]
+    if not totals.sample.height:
+        raise RarefindError(f"No row of {table.name} has one of the model's labels in {accumulator.target.name!r}.")
+    return totals, [accumulator.maturity.note(clock, immature)] if clock and accumulator.maturity and immature else []
+
+
+def _last_times(clock: Column, piece: Table) -> Iterator[np.ndarray]:
+    return (latest_times(typed[clock.name]) for typed, _ in piece.typed([clock]))
 
 
 def _accumulate(accumulator: Accumulator, table: Table) -> Totals:

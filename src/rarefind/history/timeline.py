@@ -112,8 +112,9 @@ class GrowingTimeline(Timeline):
         first = int(self.points.imag.searchsorted(forget_before))
         size = len(self.points) - first
         spare = 16 + size // 4
-        self._points = np.pad(self.points[first:], (0, spare))
-        self._totals = np.pad(self._totals[:, first : first + size + 1], ((0, 0), (0, spare)))
+        totals = self._totals[:, first : first + size + 1]
+        self._points = np.concatenate([self.points[first:], np.zeros(spare)])
+        self._totals = np.concatenate([totals, np.zeros((len(totals), spare), np.int64)], axis=1)
         self._show(size)
 
     def _show(self, size: int) -> None:
