@@ -11,10 +11,10 @@ from rarefind.columns.booleans import are_booleans
 from rarefind.columns.cells import SAMPLE_CELLS, as_strings, category_of, floats, folded, mostly, sample_of, unnamed
 from rarefind.columns.codes import FEW_ROWS, are_codes, are_identifiers, are_measurements
 from rarefind.columns.column import Column, Kind
-from rarefind.columns.dates import Dates, are_numeric_dates
-from rarefind.columns.durations import duration_seconds
+from rarefind.columns.dates import Dates, are_numeric_dates, may_be_dates
+from rarefind.columns.durations import are_durations
 from rarefind.columns.notation import date_column, number_column, usual_decimal_mark
-from rarefind.columns.numbers import Numerals, shared_unit
+from rarefind.columns.numbers import Numerals, may_be_numerals, shared_unit, with_plain_numbers
 from rarefind.columns.parsing import parse
 from rarefind.errors import RarefindError, did_you_mean
 from rarefind.notes import Note
@@ -45,6 +45,8 @@ def infer_columns(
     frame = pl.DataFrame({str(place): cells for place, cells in enumerate(sample)})
     told = {str(place): name for place, name in enumerate(sample.columns) if name in types}
     decimal = usual_decimal_mark(frame)
+    if decimal == "." and not typed:
+        frame = frame.with_columns(with_plain_numbers(frame.drop(told)))
 
     def settle(cells: pl.Series) -> Column:
         name = told.get(cells.name)
@@ -98,10 +100,10 @@ def _infer(cells: pl.Series, decimal: str, typed: bool) -> Column:
     if mostly(sample.str.contains(r"\d|inf|^-|-$")):
         if reason := _why_digits_are_codes(cells, sample, typed):
             return _category_or_identifier(cells, reason)
-        if _are_numbers(sample) or mostly(~np.isnan(duration_seconds(sample))):
+        if _are_numbers(sample) or are_durations(sample):
             return _number_or_other(cells, decimal)
-        dates = Dates(sample)
-        if mostly(~np.isnan(dates.values(True))) or mostly(~np.isnan(dates.values(False))):
+        dates = Dates(sample) if may_be_dates(sample) else None
+        if dates and any(mostly(~np.isnan(dates.values(day_first))) for day_first in (True, False)):
             if (column := date_column(cells)).day_first is None and dates.votes()[None]:
                 return Column(name, "category", Note("column-ambiguous-dates"))
             return column
@@ -129,7 +131,8 @@ def _why_digits_are_codes(cells: pl.Series, sample: pl.Series, typed: bool) -> N
 def _are_numbers(sample: pl.Series) -> bool:
     if not sample.cast(pl.Float64, strict=False).has_nulls():
         return True
-    if mostly(sample.str.contains(_IP_ADDRESS)):  # Its points can pass for thousands marks.
+    # An address's points can pass for thousands marks.
+    if not may_be_numerals(sample) or mostly(sample.str.contains(_IP_ADDRESS)):
         return False
     readable = Numerals(sample, shared_unit(sample)).values(".").is_not_null()
     return mostly(readable) and not _are_levels(sample.filter(~readable), sample)

@@ -46,7 +46,8 @@ def settle_columns(table: Table, job: Job, raw: pl.DataFrame) -> list[Column]:
         if column.name not in types and not (column.kind == "ignored" and column.name in asked_for)
     }
     # Columns that were ruled out are looked at too, when they were read: predictions carry identifiers along.
-    unsettled = [name for name in names if name not in settled and name in raw.columns]
+    were_read = set(raw.columns)
+    unsettled = [name for name in names if name not in settled and name in were_read]
     sample = pl.DataFrame([raw[name] for name in unsettled])
     told = {name: kind for name, kind in types.items() if name in unsettled}
     typed = any(dtype != pl.String for dtype in raw.dtypes)
