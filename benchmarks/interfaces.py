@@ -123,7 +123,7 @@ def texts(rows):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as cache:
         os.environ["XDG_CACHE_HOME"] = cache  # Or a first round might be cached.
-        for size in map(int, sys.argv[1:] or [10_000, 500_000]):
+        for size in map(int, sys.argv[1:] or [10_000, 300_000]):
             print(f"\n| {size:,} rows | command, seconds | peak MB | Python, seconds |\n| --- | --: | --: | --: |")
             with tempfile.TemporaryDirectory() as folder, chdir(folder):
                 history(size)

@@ -8,7 +8,6 @@ import heapq
 from collections import defaultdict
 
 import numpy as np
-from scipy.special import expit, logit
 
 BINS = 12
 FOLDS = 6
@@ -36,7 +35,7 @@ class Booster:
 
     def __init__(self, y: np.ndarray, weight: np.ndarray, stretch: np.ndarray) -> None:
         self._y, self._weight, self._stretch = y, weight, stretch
-        self._score = np.full(len(y), logit(np.average(y, weights=weight)))
+        self._score = np.full(len(y), np.log((weight @ y) / (weight @ (1 - y))))
         self._cells: dict[str, np.ndarray] = {}
         self._trust: dict[str, float] = {}
         self.gains: dict[str, float] = defaultdict(float)  # what each column added to the held-out log-likelihood
@@ -69,7 +68,7 @@ class Booster:
             self.gains[name] += gain * self._trust[name]
 
     def _derivatives(self) -> tuple[np.ndarray, np.ndarray]:
-        chance = expit(self._score)
+        chance = (1 + np.tanh(self._score / 2)) / 2
         return self._weight * (self._y - chance), self._weight * chance * (1 - chance)
 
 
