@@ -41,7 +41,8 @@ def priority_sample(rng: np.random.Generator, priority: np.ndarray, size: int) -
     if len(priority) <= size:
         return np.arange(len(priority)), np.ones(len(priority))
     # Priority sampling (Duffield, Lund and Thorup, 2007): weighted sums over the kept rows are unbiased.
-    keys = priority / (1 - rng.random(len(priority)))
+    keys = rng.random(len(priority))
+    np.divide(priority, np.subtract(1, keys, out=keys), out=keys)
     bar = np.partition(keys, -size - 1)[-size - 1]
     kept = np.flatnonzero(keys > bar)
     return kept, np.maximum(1, bar / priority[kept])

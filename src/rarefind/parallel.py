@@ -89,6 +89,15 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
         pool.shutdown(cancel_futures=True)
 
 
+def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The items, none of which is None. Each is made in a thread while the one before is in use."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+
+
 def prefetched(make: Callable[[], Result], count: int) -> Iterator[Result]:
     """`count` results, each made in a thread while the one before is in use."""
     with ThreadPoolExecutor(1) as pool:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from rarefind.columns.batch import Batch
 from rarefind.columns.column import Column
+from rarefind.sampling import groups
 from rarefind.sampling.groups import find_groups
 
 seeds = pytest.mark.parametrize("seed", range(3))
@@ -167,3 +168,15 @@ def test_any_table_gets_valid_group_ids(data, kinds, copies):
 def test_a_code_that_looks_up_one_of_many_labels_is_no_group(classes, common):
     code = np.random.default_rng(0).integers(300, size=3_000)
     assert quiet({"product": WORDS[code]}, np.where(code < common, 0, code % classes))
+
+
+@pytest.mark.parametrize("owns_label", [True, False])
+def test_all_the_rows_are_searched_only_if_a_sample_shows_groups(monkeypatch, owns_label):
+    searched, candidates = [], groups._candidates
+    monkeypatch.setattr(groups, "SAMPLE_COMMON", 2_000)
+    monkeypatch.setattr(groups, "_candidates", lambda *given: searched.append(given[1].height) or candidates(*given))
+    customers = Customers(0, count=2_000, rate=0.02)
+    y = customers.y if owns_label else customers.rng.permutation(customers.y)
+    found = groups_of(customers.noise() | {"id": customers.who.astype(str)}, y)
+    assert searched[0] < 3_000 and searched[1:] == [20_000] * owns_label
+    assert found.columns == ["id"] * owns_label and customers.are(found.ids) == owns_label

@@ -74,9 +74,10 @@ def count_with_unseen_tags(labels: Labels, cells: pl.Series) -> int:
 
 def _tag_codes(labels: Labels, cells: pl.Series) -> tuple[np.ndarray, np.ndarray]:
     """The row and the class of every tag in these cells."""
-    tags = pl.Series([unpacked(cell) for cell in cells], dtype=pl.List(pl.String))
-    rows = np.repeat(np.arange(len(tags)), tags.list.len().to_numpy())
-    return rows, labels.codes(tags.filter(tags.list.len() > 0).explode())
+    lists = cells.str.split(MARK)
+    spellings, places = distinct(lists.explode())
+    tags = pl.Series([trim(tag) if category_of(tag) else None for tag in spellings], dtype=pl.String)
+    return np.repeat(np.arange(len(cells)), lists.list.len().to_numpy()), labels.codes(tags)[places]
 
 
 def strata(tags: np.ndarray, totals: Sequence[float]) -> np.ndarray:

@@ -4,7 +4,6 @@ import re
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
@@ -16,6 +15,7 @@ from rarefind.io.header import column_names, find_header, lacks_header, starts_w
 from rarefind.io.part import Part, check_width
 from rarefind.io.sources import EmptyFileError
 from rarefind.notes import Note
+from rarefind.parallel import read_ahead
 
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "итого", "合計", "合计", "총계"}
 _CLOSING_MARK = re.compile(r"```|\x1a|\([\d,]+ rows?( affected)?\)|[\d,]+ rows? (selected|in set).*")
@@ -55,7 +55,7 @@ class GridPart(Part):
         counts: Counter[str] = Counter()
         # The last batch is known only once there is no next one, and it is the one that may end in a footer.
         held = pl.DataFrame()
-        for batch in self._data_rows(_read_ahead(self._rows(counts)), counts):
+        for batch in self._data_rows(read_ahead(self._rows(counts)), counts):
             # A last line with no line end arrives alone, and blank rows may fill a whole batch.
             if held.height and batch.height > 1 and any(batch.row(-1)):
                 yield self._named(held)
@@ -151,15 +151,6 @@ class GridPart(Part):
             sums, terms = sums + values.sum(axis=2), terms + np.count_nonzero(values, axis=2)
         are_sums = np.isclose(sums - stated, stated, rtol=0.005 if is_named else 1e-9) & (terms > 2) & (stated != 0)
         return bool(are_sums.any() if is_named else are_sums.any(axis=1).all())
-
-
-def _read_ahead(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Read each batch while the caller works on the one before."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, batches, None)
-        while (batch := coming.result()) is not None:
-            coming = reader.submit(next, batches, None)
-            yield batch
 
 
 def _table_width(header: Sequence[str], rows: Sequence[Sequence[str]]) -> int:

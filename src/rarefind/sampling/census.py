@@ -41,8 +41,12 @@ class _Found:
 
     piece: int
     totals: pl.DataFrame  # each spelling of a label, with its rows and their weight
-    raw: pl.DataFrame  # of the rows that were kept, as are the rest
-    kept: pl.DataFrame  # label, stands_for, count, and position within the piece
+    # Of the rows that were kept:
+    raw: pl.DataFrame
+    labels: pl.DataFrame  # in runs
+    stands_for: np.ndarray
+    count: np.ndarray
+    position: np.ndarray  # in the piece
 
 
 def take_census(
@@ -66,16 +70,17 @@ def take_census(
     rows, weight = np.round(totals["rows"].to_numpy() * scale).astype(np.int64), totals["weight"].to_numpy() * scale
     census = _census(target, totals["label"].alias(target.name), rows, weight, declared_tags)
 
-    labels, *amounts = pl.concat([batch.kept for batch in found], how="vertical_relaxed")
-    stands_for, count, position = (cells.to_numpy(writable=True) for cells in amounts)
-    ends = np.cumsum([batch.kept.height for batch in found])
-    for batch, end in zip(found, ends, strict=True):
-        stands_for[end - batch.kept.height : end] *= scales[batch.piece]
-        position[end - batch.kept.height : end] += offsets[batch.piece]
+    lengths, labels = pl.concat([batch.labels for batch in found], how="vertical_relaxed")
     y, tags = census.classes_of(labels)
-    raw = pl.concat([batch.raw for batch in found], how="vertical_relaxed")
-    sample = Rows(raw, y, stands_for, count, position, tags).where(y >= 0)
-    return replace(census, notes=[*table.notes, *census.notes]), sample
+    sample = Rows(
+        pl.concat([batch.raw for batch in found], how="vertical_relaxed"),
+        y.repeat(lengths.to_numpy()),
+        np.concatenate([batch.stands_for * scales[batch.piece] for batch in found]),
+        np.concatenate([batch.count for batch in found]),
+        np.concatenate([batch.position + offsets[batch.piece] for batch in found]),
+        None if tags is None else tags.repeat(lengths.to_numpy(), 0),
+    )
+    return replace(census, notes=[*table.notes, *census.notes]), sample.where(sample.y >= 0)
 
 
 def _read(
@@ -83,19 +88,22 @@ def _read(
 ) -> Iterator[_Found]:
     for batch in target.batches(piece, columns):
         rows, stands_for = pick(batch)
-        raw, labels = _narrowed(batch.raw, columns, numbers) if numbers else batch.raw, batch.labels.to_frame("label")
-        if len(rows) < labels.height:
-            raw, labels = compact(raw[rows]), compact(labels[rows])
-        kept = {"stands_for": stands_for, "count": batch.weights[rows], "position": batch.start + rows}
-        totals = _totals(batch)
-        yield _Found(piece.number, totals, raw, labels.hstack(pl.DataFrame(kept)))
+        raw = _narrowed(batch.raw, columns, numbers) if numbers else batch.raw
+        labels, count, totals = batch.labels, batch.weights, _totals(batch)
+        if len(rows) < len(labels):
+            raw, labels, count = compact(raw[rows]), labels[rows], count[rows]
+        yield _Found(piece.number, totals, raw, compact(_runs(labels)), stands_for, count, batch.start + rows)
         if totals.height > 10 * MAX_CLASSES and not are_packed(totals["label"]):
             break  # The labels will be refused, so the rest need not be read.
 
 
+def _runs(labels: pl.Series) -> pl.DataFrame:
+    """Lengths and labels. Where one class is most of the rows, its runs are long."""
+    return unnamed(labels).rle().struct.unnest()
+
+
 def _totals(batch: Labelled) -> pl.DataFrame:
-    # Where one class is most of the rows, its runs are long.
-    lengths, labels = batch.labels.alias("label").rle().struct.unnest()
+    lengths, labels = _runs(batch.labels)
     starts = (lengths.cum_sum() - lengths).to_numpy()
     runs = pl.DataFrame({"label": labels, "rows": lengths, "weight": np.add.reduceat(batch.weights, starts)})
     return compact(runs.group_by("label", maintain_order=True).sum())

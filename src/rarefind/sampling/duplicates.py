@@ -19,7 +19,9 @@ SAMPLE_ROWS = 200_000  # Enough to tell a common value from a rare one.
 def first_equal_row(columns: Sequence[Any]) -> np.ndarray:
     """Group ids that join the rows with equal values in all these columns."""
     hashes = pl.DataFrame([pl.Series(str(place), values) for place, values in enumerate(columns)]).hash_rows()
-    first, rows = np.arange(len(hashes)), hashes.is_duplicated().arg_true().to_numpy()
+    ordered = np.sort(hashes.to_numpy())  # For millions of rows, far quicker than a hash table of them all.
+    repeated = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
+    first, rows = np.arange(len(hashes)), hashes.is_in(repeated.implode()).arg_true().to_numpy()
     _, earliest, inverse = np.unique(hashes.to_numpy()[rows], return_index=True, return_inverse=True)
     first[rows] = rows[earliest][inverse]
     return first
@@ -31,12 +33,13 @@ def find_duplicates(columns: Sequence[Column], typed: Batch, y: np.ndarray) -> n
     Two payments may well agree in a table of a few categories. Holding all such rows out at once would evaluate a
     network on combinations that it was never allowed to learn.
     """
-    first, own = first_equal_row(list(typed.values())), np.arange(len(y))
-    distinct, repeats = np.flatnonzero(first == own), np.flatnonzero(first != own)
+    first = first_equal_row(list(typed.values()))
+    is_first = first == np.arange(len(y))
+    distinct, repeats = np.flatnonzero(is_first), np.flatnonzero(~is_first)
     if not len(repeats):
         return first
-    common = y == np.bincount(y[distinct]).argmax()
-    coarse = common.sum() > COARSE * common[distinct].sum()
+    common = y == np.bincount(y[is_first]).argmax()
+    coarse = np.count_nonzero(common) > COARSE * np.count_nonzero(common & is_first)
 
     # A repeat is a duplicate if chance would not give even one. In a coarse table, only a text can show that.
     telling = [column for column in columns if column.kind == "text" or not coarse]
@@ -46,26 +49,36 @@ def find_duplicates(columns: Sequence[Column], typed: Batch, y: np.ndarray) -> n
     # on a rare label. Where they do, test again with each distinct row counted once.
     of_rare = repeats[np.isin(first[repeats], first[~common])]
     if len(of_rare) and (y[of_rare] == y[first[of_rare]]).mean() > 0.95:
-        once, originals = Batch(typed).take(distinct), np.searchsorted(distinct, first[repeats])
-        duplicate |= expected_matches(columns, once, originals, len(distinct)) < (0.01 if coarse else 0.5)
+        duplicate |= expected_matches(columns, typed, repeats, len(distinct), distinct) < (0.01 if coarse else 0.5)
 
     by_chance = repeats[~duplicate]
     first[by_chance] = by_chance
     return first
 
 
-def expected_matches(columns: Sequence[Column], typed: Batch, rows: np.ndarray, among: int) -> np.ndarray:
-    """How many of `among` rows would equal each of these by chance, if the columns were independent."""
+def expected_matches(
+    columns: Sequence[Column], typed: Batch, rows: np.ndarray, among: int, counted: np.ndarray | None = None
+) -> np.ndarray:
+    """How many of `among` rows would equal each of these by chance, if the columns were independent.
+
+    The `counted` rows, by default all, show how common each value is.
+    """
+    counted = np.arange(typed.height) if counted is None else counted
+    counted = counted[:: 1 + len(counted) // SAMPLE_ROWS]
     expected = np.full(len(rows), float(among))
     for column in columns:
         if column.kind == "text":  # Only blank texts are equal by chance.
             expected *= (typed[column.name][rows] == "").to_numpy()
         elif column.kind != "ignored":
             cells = pl.Series("value", typed[column.name])
-            sample = cells.gather_every(1 + len(cells) // SAMPLE_ROWS)
-            counts = sample.value_counts()
-            expected *= cells[rows].replace_strict(counts["value"], counts["count"], default=1).to_numpy() / len(sample)
+            expected *= _counts(cells[rows], cells[counted]) / len(counted)
     return expected
+
+
+def _counts(cells: pl.Series, among: pl.Series) -> np.ndarray:
+    """How often each of the cells comes among those others, and at least once."""
+    counts = among.filter(among.is_in(cells.implode())).value_counts()
+    return cells.replace_strict(counts["value"], counts["count"], default=1).to_numpy()
 
 
 def merge_groups(*group_ids: np.ndarray) -> np.ndarray:

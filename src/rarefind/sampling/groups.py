@@ -28,6 +28,7 @@ LEAST_EXPLAINED = 0.7  # Of the rare rows that are not alone, the share in rare 
 LEAST_SHARE = 0.25  # Of all rare rows, the share in rare groups.
 SIGNIFICANT = 4.0  # Standard errors.
 SAMPLE_TEXTS = 1_500
+SAMPLE_COMMON = 100_000  # rows, or four for each rare one
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,14 @@ def find_groups(columns: Sequence[Column], typed: Batch, y: np.ndarray, weight: 
     labels, own = _Labels(y, weight, outside_largest_class(y, weight)), np.arange(len(y))
     if labels.rare.sum() < 2 * FEWEST_GROUPS or weight[~labels.rare].sum() < LEAST_COMMON * weight.sum():
         return Groups(own, [])
+    # Where a recipe keeps millions of rows, a sample of the common ones first shows whether there is anything to find.
+    if (stride := int((~labels.rare).sum() // max(SAMPLE_COMMON, 4 * labels.rare.sum()))) > 3:
+        drawn = np.random.default_rng(0).choice(len(y), len(y) // stride, replace=False, shuffle=False)
+        rows = np.sort(np.r_[np.flatnonzero(labels.rare), drawn[~labels.rare[drawn]]])
+        if not find_groups(
+            columns, typed.take(rows), y[rows], weight[rows] * np.where(labels.rare[rows], 1, stride)
+        ).note:
+            return Groups(own, [])
     columns = [column for column in columns if column.name in typed]
     found = [(ids, share) for ids in _candidates(columns, typed, labels) if (share := labels.share_held(ids))]
     if not found:

@@ -69,7 +69,7 @@ class Sampler:
     def __call__(self, batch: Labelled) -> tuple[np.ndarray, np.ndarray]:
         y, _ = self.census.classes_of(batch.labels)
         if np.isinf(self.chance).all():
-            return (rows := np.flatnonzero(y != BLANK)), np.ones(len(rows))
+            return (rows := np.flatnonzero(y != BLANK)), np.broadcast_to(1.0, len(rows))
         chance = self._chance_of(y) * np.maximum(batch.weights, 1e-300)
         if self.hard_negatives:
             lift = self.hard_negatives.lift(batch.raw) / 2

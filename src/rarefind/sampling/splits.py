@@ -90,7 +90,7 @@ def time_split(settings: recipe.Split, time: np.ndarray, y: np.ndarray, weight: 
 
 def clusters_of(group_ids: np.ndarray | None, time: np.ndarray | None, weight: np.ndarray) -> np.ndarray | None:
     """The rows that vary together, for the intervals: those of one group, and those of one block of time."""
-    ways = [group_ids] if group_ids is not None and len(np.unique(group_ids)) < len(group_ids) else []
+    ways = [group_ids] if group_ids is not None and np.bincount(group_ids, minlength=1).max() > 1 else []
     if time is not None and len(time) and (blocks := stretches(time, weight, np.arange(1, BLOCKS) / BLOCKS)).max() > 3:
         ways.append(blocks)
     return np.column_stack(ways) if len(ways) > 1 else ways[0] if ways else None

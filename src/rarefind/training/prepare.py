@@ -111,13 +111,13 @@ def _mature(data: Dataset, clock: Column, job: Job) -> Dataset:
 def _with_groups(data: Dataset, job: Job) -> Dataset:
     """Duplicates, the groups that the user named, and those that own their label."""
     rows, task = data.rows, job.task
-    is_rare = outside_largest_class(rows.y, rows.weight)
+    rare = np.flatnonzero(outside_largest_class(rows.y, rows.weight))
     ids = [
         replace(column, kind="category")
         for column in data.columns
         if column.identifier
         and column.name in rows.raw.columns
-        and recurs(categories(unnamed(rows.raw[column.name]).filter(is_rare)))
+        and recurs(categories(unnamed(rows.raw[column.name])[rare]))
     ]
     with ThreadPoolExecutor(1) as pool:
         duplicates = pool.submit(find_duplicates, data.columns, data.typed, rows.y)

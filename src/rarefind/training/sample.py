@@ -62,7 +62,7 @@ def read_sample(table: Table, job: Job, also: Sequence[str] = ()) -> Dataset:
         typed,
         notes,
         np.arange(len(rows)),
-        np.full(len(rows), np.nan),
+        np.broadcast_to(np.nan, len(rows)),
     )
 
 
@@ -162,10 +162,11 @@ def _bytes_per_row(inputs: pl.DataFrame) -> float:
 
 def _typing_cells(rows: Rows) -> pl.DataFrame:
     """Cells enough to tell what each column holds. A row's chance to be here does not depend on its label."""
-    plain, is_sampled = np.arange(len(rows)), rows.weight > rows.count
-    if is_sampled.any():
+    picked = np.arange(0, len(rows), 1 + len(rows) // TYPING_ROWS)
+    if (is_sampled := rows.weight > rows.count).any():
         plain = np.flatnonzero(np.random.default_rng(0).random(len(rows)) * rows.weight[is_sampled].max() < rows.weight)
-    if len(picked := plain[:: 1 + len(plain) // TYPING_ROWS]) == len(rows):
+        picked = plain[:: 1 + len(plain) // TYPING_ROWS]
+    if len(picked) == len(rows):
         return rows.raw
     return pl.DataFrame([_with_odd_cells(cells, picked) for cells in rows.raw])
 
