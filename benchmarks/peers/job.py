@@ -1,12 +1,13 @@
 """One contender's whole job, to be timed as a process.
 
-python -m peers.job train NAME TRAIN.csv TEST.csv TARGET TEXT_COLUMN SCORES.npy
+python -m peers.job train NAME TRAIN.csv TEST.csv TARGET SCORES.npy [TEXT_COLUMN...]
 python -m peers.job save TRAIN.csv TARGET MODEL.txt                (LightGBM)
 python -m peers.job predict|explain MODEL.txt DATA.csv OUT.parquet  (LightGBM)
 """
 
 import sys
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -62,17 +63,21 @@ FITS = {
 }
 
 
+def files_in(path):
+    return Path(path, "*.csv") if Path(path).is_dir() else path
+
+
 def read(path):
     """Without the identifiers, which a careful user would not load."""
-    head = pl.read_csv(path, n_rows=5_000)
+    head = pl.read_csv(path := files_in(path), n_rows=5_000)
     short = [cells for cells in head if cells.dtype == pl.String and cells.str.len_chars().max() < 24]
     ids = [cells.name for cells in short if cells.n_unique() > 0.8 * len(head)]
     return pl.read_csv(path, columns=[name for name in head.columns if name not in ids])
 
 
-def train(name, train_path, test_path, target, text, out):
+def train(name, train_path, test_path, target, out, *texts):
     table = read(train_path)
-    predict = FITS[name](table.drop(target), table[target].to_numpy(), [text] if text else [])
+    predict = FITS[name](table.drop(target), table[target].to_numpy(), list(texts))
     np.save(out, predict(pl.read_csv(test_path).drop(target)))
 
 
@@ -93,7 +98,7 @@ def predict(model, path, out, explain=False):
     import lightgbm
 
     booster = lightgbm.Booster(model_file=model)
-    rows = as_numbers(pl.read_csv(path, columns=booster.feature_name()))
+    rows = as_numbers(pl.read_csv(files_in(path), columns=booster.feature_name()))
     pl.DataFrame(booster.predict(rows, pred_contrib=explain)).write_parquet(out)
 
 
