@@ -71,14 +71,15 @@ class Evidence:
         values, classes = self.typed[column.name], len(self.labels)
         # A number with more values than there are classes is a measurement, however well it separates them.
         most = classes * CODES_PER_CLASS if column.kind == "category" else classes + 1
-        if column.kind == "date" or pl.Series(values[self._sample[0]]).n_unique() > most:
+        if column.kind == "date" or _count_distinct(values[self._sample[0]]) > most:
             return None
         if isinstance(values, pl.Series):
             codes = binned(values, 0)
         else:
-            levels, codes = np.unique(values, return_inverse=True)
+            levels = np.unique(values, return_counts=True)[0]
             if np.isfinite(levels).sum() > classes:
                 return None
+            codes = levels.searchsorted(values)
         if len(codes) < FEWEST_ROWS * (codes.max() + 1) or np.sort(self._counts)[:-1].sum() < FEWEST_ROWS:
             return None
         table = tabulated(codes, self.rows.y, self.rows.weight, classes)
@@ -130,6 +131,10 @@ class Evidence:
     @property
     def _inputs(self) -> list[Column]:
         return [column for column in self.columns if column.kind != "ignored"]
+
+
+def _count_distinct(values: Any) -> int:
+    return values.n_unique() if isinstance(values, pl.Series) else len(np.unique(values, return_counts=True)[0])
 
 
 def _is_filled(values: Any) -> np.ndarray:

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -75,8 +76,16 @@ def distinct(cells: pl.Series) -> tuple[pl.Series, np.ndarray]:
     return values, strings.cast(pl.Enum(values)).to_physical().to_numpy()
 
 
+def is_among(cells: pl.Series, values: Sequence[str]) -> np.ndarray:
+    """For strings. `is_in` runs a query, whose fixed cost is that of looking up a thousand cells in Python."""
+    if len(cells) > 1_000:
+        return unnamed(cells).is_in(values).fill_null(False).to_numpy()
+    wanted = set(values)
+    return np.array([cell in wanted for cell in cells.to_list()], bool)
+
+
 def floats(cells: pl.Series) -> np.ndarray:
-    return cells.cast(pl.Float64, strict=False).to_numpy()
+    return (cells if cells.dtype == pl.Float64 else cells.cast(pl.Float64, strict=False)).to_numpy()
 
 
 def categories(cells: pl.Series) -> pl.Series:

@@ -13,7 +13,7 @@ _FEW_VALUES = 16  # A network can learn this many values one by one, whichever w
 
 def are_identifiers(values: np.ndarray) -> bool:
     """Whether the numbers, in file order, count the rows or were handed out one to a row."""
-    if len(values) < FEW_ROWS:
+    if len(values) < FEW_ROWS or np.count_nonzero(np.diff(np.sort(values))) < 0.7 * len(values):
         return False
     low, high = np.quantile(values, (0.01, 0.99))  # A stray -1 or 999999 must not decide.
     values = values[(values >= low) & (values <= high)]
@@ -38,6 +38,8 @@ def are_identifiers(values: np.ndarray) -> bool:
 
 def are_codes(values: np.ndarray) -> bool:
     """Whether how often a number comes is unrelated to how often its neighbours do, so that order means nothing."""
+    if not len(values) or np.ptp(values) < _FEW_VALUES:
+        return False
     levels, counts = np.unique(values, return_counts=True)
     repeated = counts > 1
     if repeated.sum() <= _FEW_VALUES or levels[0] < -1 or counts[repeated].sum() < len(values) / 2:

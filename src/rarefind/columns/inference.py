@@ -164,7 +164,8 @@ def _as_told(cells: pl.Series, name: str, kind: Kind, decimal: str) -> Column:
 
 
 def _why_uninformative(cells: pl.Series) -> Note | None:
-    if len({category_of(value) for value in cells.head(20).to_list()}) > 1:
+    head = map(category_of, dict.fromkeys(cells.head(200).to_list()))
+    if (first := next(head, None)) is not None and any(value != first for value in head):
         return None
     values = {category_of(value) for value in cells.unique().head(100).to_list()}
     return None if len(values) > 1 else Note("column-constant") if any(values) else Note("column-blank")

@@ -16,6 +16,7 @@ OTHER_MARK = {".": ",", ",": "."}
 _CODES = "usd|eur|gbp|jpy|cny|rmb|inr|chf|cad|aud|brl|mxn|sek|nok|dkk|pln|rub|kr|zł|kč|руб|円|元|원"
 _CURRENCY = rf"(?:(?:us|[acr])?\p{{Sc}}|(?:{_CODES})\.?)"
 _AMBIGUOUS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_AMBIGUOUS_LINES = re.compile(_AMBIGUOUS, re.MULTILINE)
 # The pairs of digits are India's lakhs and crores.
 _WRITTEN_WITH = {
     ".": r"^[+-]?(?:\d*|[1-9]\d{0,2}(?:(?:,\d{3})*|(?:,\d{2})*),\d{3})(?:\.\d*)?$",
@@ -80,7 +81,7 @@ def may_hide_thousands(cells: pl.Series) -> bool:
     pointed = [cell for cell in cells.head(100).to_list() if cell and "." in cell]
     if len(pointed) < 10 and (has_point := cells.str.contains(".", literal=True)).any():
         pointed = cells.filter(has_point).head(100).to_list()
-    return sum(cell[-4:-3] == "." and bool(re.match(_AMBIGUOUS, cell)) for cell in pointed) > len(pointed) / 2
+    return len(_AMBIGUOUS_LINES.findall("\n".join(pointed))) > len(pointed) / 2
 
 
 def may_be_numerals(text: pl.Series) -> bool:
@@ -92,11 +93,11 @@ def with_plain_numbers(frame: pl.DataFrame) -> pl.DataFrame:
     """Columns of strings as floats, where that loses nothing: no cell is a code, a gap's mark, or in any doubt."""
     strings = frame.select(pl.col(pl.String))
     numbers = strings.cast(pl.Float64, strict=False)
+    are_codes = strings.select(pl.all().str.contains(r"^(?:0[0-9]|[0-9]{16})").any())
     return frame.with_columns(
         values
-        for cells, values in zip(strings, numbers, strict=True)
-        if np.isfinite(values.to_numpy()).sum() == cells.count()
-        and not (cells.str.contains(r"^(?:0[0-9]|[0-9]{16})").any() or may_hide_thousands(cells))
+        for cells, values, is_code in zip(strings, numbers, are_codes, strict=True)
+        if np.isfinite(values.to_numpy()).sum() == cells.count() and not (is_code[0] or may_hide_thousands(cells))
     )
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -28,6 +28,17 @@ FEWEST_TICKS = 24
 DATE, COUNTER = Note("skipped-date"), Note("skipped-counter")
 
 
+class _Picked(NamedTuple):
+    rows: np.ndarray  # with repeats
+    distinct: np.ndarray
+    worth: int  # the effective sample size
+
+    @classmethod
+    def of(cls, rows: np.ndarray) -> "_Picked":
+        distinct, counts = np.unique(rows, return_counts=True)
+        return cls(rows, distinct, round(len(rows) ** 2 / float((counts**2).sum())))
+
+
 def bin_counts(histogram: Histogram, values: Any) -> np.ndarray:
     if histogram.aspect == "words":
         sample = values if len(values) <= TEXTS else values[_sample(np.ones(len(values)), TEXTS)]
@@ -48,12 +59,13 @@ def profile_of(columns: Sequence[Column], typed: Batch, y: np.ndarray, weight: n
     rows = _sample(weight, size)
     # In a file sorted by label, a counter starts again with each class.
     common = np.flatnonzero(y[rows] == np.bincount(y[rows]).argmax())
+    of_table, of_texts = _Picked.of(rows), _Picked.of(_sample(weight, min(size, TEXTS)))
 
     histograms = []
     for column in inputs:
         name, values = column.name, typed[column.name]
-        picked = _sample(weight, min(size, TEXTS)) if column.kind == "text" else rows
-        distinct = values[np.unique(picked)]
+        picked = of_texts if column.kind == "text" else of_table
+        distinct = values[picked.distinct]
         if column.kind == "text":
             common_words = _commonest(Counter(word for words in _words(distinct) for word in words), len(distinct))
             empty = [Histogram(name, "length", _cuts(_lengths(distinct))), Histogram(name, "words", names=common_words)]
@@ -64,10 +76,9 @@ def profile_of(columns: Sequence[Column], typed: Batch, y: np.ndarray, weight: n
             skipped = DATE if column.kind == "date" else COUNTER if _follows_order(values[rows[common]]) else None
             ticks = None if skipped else _ticks(distinct)
             empty = [Histogram(name, "number", _cuts(distinct), skipped=skipped, ticks=ticks)]
-        worth = len(picked) ** 2 / float((np.unique_counts(picked).counts ** 2).sum())
         for histogram in empty:
-            counts = bin_counts(histogram, values[picked])
-            histograms.append(replace(histogram, shares=(counts / counts.sum()).round(5).tolist(), rows=round(worth)))
+            counts = bin_counts(histogram, values[picked.rows])
+            histograms.append(replace(histogram, shares=(counts / counts.sum()).round(5).tolist(), rows=picked.worth))
     return histograms
 
 
@@ -120,15 +131,16 @@ def _follows_order(values: np.ndarray) -> bool:
     places = np.flatnonzero(np.abs(values) < 1e100)
     if len(places) < FEWEST_ROWS_TO_NAME or np.ptp(values[places]) < 1e-100:
         return False
-    return bool(abs(np.corrcoef(places, values[places])[0, 1]) > RISING)
+    order, centred = places - places.mean(), values[places] - values[places].mean()
+    return bool(abs(order @ centred) > RISING * np.linalg.norm(order) * np.linalg.norm(centred))
 
 
 def _ticks(values: np.ndarray) -> tuple[float, float] | None:
     ordered = np.sort(values[np.abs(values) < 2**53])
-    if len(ordered) < 4 * FEWEST_ROWS_TO_NAME or (ordered % 1).any():
+    if len(ordered) < 4 * FEWEST_ROWS_TO_NAME or (ordered != np.floor(ordered)).any():
         return None
     low, high = ordered[[FEWEST_ROWS_TO_NAME, -FEWEST_ROWS_TO_NAME - 1]].tolist()
-    if len(np.unique(ordered)) < max(FEWEST_TICKS, (high - low) / 3):
+    if 1 + np.count_nonzero(np.diff(ordered)) < max(FEWEST_TICKS, (high - low) / 3):
         return None
     blur = (high - low) / 50
     return _roundest(low - blur, low), _roundest(high - blur, high)

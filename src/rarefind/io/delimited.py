@@ -89,8 +89,8 @@ class DelimitedPart(GridPart):
             padded = self._read_strictly(self._separator.join("0" * len(self._places)).encode() + b"\n" + block)
             return None if padded is None else padded[1:]
         try:
-            schema = dict.fromkeys(self._places, pl.String)
-            batch = pl.read_csv(block, has_header=False, schema=schema, separator=self._separator)
+            schema, quote = dict.fromkeys(self._places, pl.String), '"' if quoted else None
+            batch = pl.read_csv(block, has_header=False, schema=schema, separator=self._separator, quote_char=quote)
         except pl.exceptions.PolarsError:
             return None
         return batch if self._is_exact(batch, block, quoted) else None

@@ -8,14 +8,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from rarefind.columns.cells import MISSING_MARKS, fold, trim
+from rarefind.columns.cells import MISSING_MARKS, fold, is_among, trim
 from rarefind.columns.numbers import Numerals
 from rarefind.errors import RarefindError
 from rarefind.io.header import column_names, find_header, lacks_header, starts_with_units
 from rarefind.io.part import Part, check_width
 from rarefind.io.sources import EmptyFileError
 from rarefind.notes import Note
-from rarefind.parallel import read_ahead
 
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "итого", "合計", "合计", "총계"}
 _CLOSING_MARK = re.compile(r"```|\x1a|\([\d,]+ rows?( affected)?\)|[\d,]+ rows? (selected|in set).*")
@@ -55,7 +54,7 @@ class GridPart(Part):
         counts: Counter[str] = Counter()
         # The last batch is known only once there is no next one, and it is the one that may end in a footer.
         held = pl.DataFrame()
-        for batch in self._data_rows(read_ahead(self._rows(counts)), counts):
+        for batch in self._data_rows(self._rows(counts), counts):
             # A last line with no line end arrives alone, and blank rows may fill a whole batch.
             if held.height and batch.height > 1 and any(batch.row(-1)):
                 yield self._named(held)
@@ -73,7 +72,9 @@ class GridPart(Part):
         self.reading.notes |= {code: Note(code, count=count) for code, count in counts.items() if count}
 
     def _named(self, batch: pl.DataFrame) -> pl.DataFrame:
-        return pl.DataFrame([cells.alias(name) for cells, name in zip(batch, self.columns, strict=True)])
+        named = batch.clone()
+        named.columns = self.columns
+        return named
 
     def _data_rows(self, batches: Iterator[pl.DataFrame], counts: Counter[str]) -> Iterator[pl.DataFrame]:
         """Without the row of units and the repeats of the header, whose places go to `reading.skipped`."""
@@ -103,7 +104,7 @@ class GridPart(Part):
         place = next(place for place, name in enumerate(names) if name)
         are_words = any(letter.isalpha() for letter in names[place])
         starts = [name for name in header if trim(name)] if are_words else [header[place]]
-        candidates = batch.to_series(place).is_in(starts).arg_true()
+        candidates = np.flatnonzero(is_among(batch.to_series(place), starts)).tolist()
         repeats = []
         for at, row in zip(candidates, batch[candidates].rows() if len(candidates) else (), strict=True):
             if (cells := [trim(cell or "") for cell in row]) == names:
@@ -133,16 +134,16 @@ class GridPart(Part):
         captions = [caption for caption in captions if caption not in MISSING_MARKS]
         if not figures or not captions or len(captions) > 1 and not set(captions) <= _TOTALS:
             return False
+        # Under any other caption, each figure must be an exact sum, and only one that stands out is worth a pass.
+        is_named = captions[0] in _TOTALS
+        if not is_named and (above.height < 10 or not _may_stand_out(figures, above)):
+            return False
         numerals = Numerals(pl.Series(list(figures.values()), dtype=pl.String))
         if numerals.values(".").null_count() > numerals.text.null_count():
             return False
-        stated, is_named = _either_way(numerals).T, captions[0] in _TOTALS
-        # Under any other caption, each figure must be an exact sum, and only one that stands out is worth a pass.
+        stated = _either_way(numerals).T
         largest = (abs(_either_way(Numerals(above.to_series(place)))).max(axis=1) for place in figures)
-        if not is_named and (
-            above.height < 10
-            or not all((abs(figure) > 2 * top).any() for figure, top in zip(stated, largest, strict=True))
-        ):
+        if not is_named and not all((abs(figure) > 2 * top).any() for figure, top in zip(stated, largest, strict=True)):
             return False
         # By column and decimal mark, with the row itself counted in.
         sums, terms = np.zeros((2, len(figures), 2))
@@ -151,6 +152,11 @@ class GridPart(Part):
             sums, terms = sums + values.sum(axis=2), terms + np.count_nonzero(values, axis=2)
         are_sums = np.isclose(sums - stated, stated, rtol=0.005 if is_named else 1e-9) & (terms > 2) & (stated != 0)
         return bool(are_sums.any() if is_named else are_sums.any(axis=1).all())
+
+
+def _may_stand_out(figures: dict[int, str], above: pl.DataFrame) -> bool:
+    """A figure that is also written above does not. Most last rows have one, such as their label."""
+    return not any(cell in above.to_series(place).to_list() for place, cell in figures.items())
 
 
 def _table_width(header: Sequence[str], rows: Sequence[Sequence[str]]) -> int:

@@ -39,12 +39,14 @@ def find_header(rows: Sequence[Sequence[str]], expect: Sequence[str]) -> int:
 
     It is the row with the most expected names, or else the first that is about as wide as the table.
     """
+    wanted, first = set(map(fold, expect)), [fold(cell) for cell in rows[0]] if rows else []
+    if wanted and wanted <= set(first) and all(first[1:]) and len(first) == max(map(len, rows)):
+        return 0  # No other row can have more names, or be wider.
     folded = [[fold(cell) for cell in row] for row in rows]
     # A blank first cell counts, as it heads the index of a saved data frame.
     widths = [1 + sum(map(bool, row[1:])) if any(row) else 0 for row in folded]
     usual = median_high([width for width in widths if width] or [0])
     wide = [place for place, width in enumerate(widths) if width > usual / 2] or [0]
-    wanted = set(map(fold, expect))
 
     def names_in(place: int) -> int:
         if wanted.isdisjoint(row := folded[place]):

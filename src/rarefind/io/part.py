@@ -174,4 +174,6 @@ def _renamed(batch: pl.DataFrame, sources: dict[str, str]) -> pl.DataFrame:
     # Not `select`, which would read a name such as "^a$" or "*" as a pattern.
     if not sources:
         return pl.DataFrame(height=batch.height)
+    if batch.columns == list(sources) == list(sources.values()):
+        return batch
     return pl.DataFrame([batch.get_column(source).alias(name) for name, source in sources.items()])

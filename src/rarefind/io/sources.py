@@ -2,6 +2,7 @@
 
 import atexit
 import glob
+import io
 import os
 import re
 import shutil
@@ -63,7 +64,7 @@ class Source:
 
     def chunks(self, size: int) -> Iterator[bytes]:
         with self.open() as stream:
-            packed = self._is_packed()
+            packed = not isinstance(stream, io.BufferedReader)
             self._check_unchanged(may_grow=not packed)
             while chunk := stream.read(size if packed else min(size, self.size - stream.tell())):
                 self.check_unpacked(stream.tell())
@@ -133,6 +134,8 @@ def is_input(output: str | os.PathLike[str], name: str | os.PathLike[str]) -> bo
         return False
     if path.exists() and not path.is_dir():
         return output.is_file() and output.samefile(path)
+    if path.is_dir() and not output.exists() and not output.resolve().is_relative_to(path.resolve()):
+        return False
     files = [source.path for source in find_sources(os.fspath(name))[0]]
     if output.is_file() and any(map(output.samefile, files)):
         return True

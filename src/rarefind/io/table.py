@@ -17,6 +17,7 @@ from rarefind.columns.column import Column
 from rarefind.columns.parsing import unreadable_notes
 from rarefind.io.part import NotationSurvey, Part, Reading, joined_batches
 from rarefind.notes import Note
+from rarefind.parallel import read_ahead
 
 SMALL_FILE_BYTES = 1 << 15
 LONGEST_RUN = 256
@@ -115,13 +116,11 @@ class Table(Part):
     def typed(  # type: ignore[override]
         self, columns: Sequence[Column], extra: Sequence[str] = ()
     ) -> Iterator[tuple[Batch, pl.DataFrame]]:
-        for first, *rest in _runs(self.parts):
-            for parsed, raw in first.typed(columns, extra, rest):
-                yield parsed, self._alike(raw)
+        batches = (batch for first, *rest in _runs(self.parts) for batch in first.typed(columns, extra, rest))
+        return ((parsed, self._alike(raw)) for parsed, raw in read_ahead(batches))
 
     def _read(self, columns: list[str]) -> Iterator[pl.DataFrame]:
-        for run in _runs(self.parts):
-            yield from map(self._alike, joined_batches(run, columns))
+        return read_ahead(self._alike(batch) for run in _runs(self.parts) for batch in joined_batches(run, columns))
 
     def _alike(self, batch: pl.DataFrame) -> pl.DataFrame:
         mixed = [as_strings(cells) for cells in batch if fold(cells.name) in self._mixed] if self._mixed else []

@@ -13,6 +13,7 @@ from rarefind.columns.batch import Batch
 from rarefind.columns.column import Column
 
 COARSE = 5  # When the common class has each distinct row this often, the columns just take few values.
+NEGLIGIBLE = 1e-4
 SAMPLE_ROWS = 200_000  # Enough to tell a common value from a rare one.
 
 
@@ -61,24 +62,28 @@ def expected_matches(
 ) -> np.ndarray:
     """How many of `among` rows would equal each of these by chance, if the columns were independent.
 
-    The `counted` rows, by default all, show how common each value is.
+    The `counted` rows, by default all, show how common each value is. A figure that has become negligible is left so.
     """
     counted = np.arange(typed.height) if counted is None else counted
     counted = counted[:: 1 + len(counted) // SAMPLE_ROWS]
     expected = np.full(len(rows), float(among))
     for column in columns:
+        if not len(unsettled := np.flatnonzero(expected > NEGLIGIBLE)):
+            break
         if column.kind == "text":  # Only blank texts are equal by chance.
-            expected *= (typed[column.name][rows] == "").to_numpy()
+            expected[unsettled] *= (typed[column.name][rows[unsettled]] == "").to_numpy()
         elif column.kind != "ignored":
-            cells = pl.Series("value", typed[column.name])
-            expected *= _counts(cells[rows], cells[counted]) / len(counted)
+            values = typed[column.name]
+            expected[unsettled] *= _counts(values[rows[unsettled]], values[counted]) / len(counted)
     return expected
 
 
-def _counts(cells: pl.Series, among: pl.Series) -> np.ndarray:
+def _counts(cells: Any, among: Any) -> np.ndarray:
     """How often each of the cells comes among those others, and at least once."""
-    counts = among.filter(among.is_in(cells.implode())).value_counts()
-    return cells.replace_strict(counts["value"], counts["count"], default=1).to_numpy()
+    if isinstance(cells, pl.Series):
+        cells, among = cells.hash().to_numpy(), among.hash().to_numpy()
+    ordered = np.sort(among)
+    return np.maximum(1, ordered.searchsorted(cells, "right") - ordered.searchsorted(cells))
 
 
 def merge_groups(*group_ids: np.ndarray) -> np.ndarray:

@@ -124,15 +124,16 @@ def _equal_values(values: Any) -> np.ndarray:
     return np.where(blank, np.arange(len(blank)), first_equal_row([values]))
 
 
-def recurs(of_rare_rows: pl.Series) -> bool:
+def recurs(of_rare_rows: Any) -> bool:
     """Whether enough of these cells are shared for their column to name rare groups."""
-    return of_rare_rows.is_duplicated().sum() >= LEAST_SHARE * len(of_rare_rows)
+    cells = of_rare_rows.hash().to_numpy() if isinstance(of_rare_rows, pl.Series) else of_rare_rows
+    counts = np.unique(cells, return_counts=True)[1]
+    return bool(counts[counts > 1].sum() >= LEAST_SHARE * len(cells))
 
 
 def _may_be_key(values: Any, rare: np.ndarray) -> bool:
     """Values that recur among the rare rows, and outnumber the rows that each has. Fewer are a category's levels."""
-    cells = pl.Series(values)
-    return recurs(cells[rare]) and cells.n_unique() ** 2 >= len(cells)
+    return recurs(values[rare]) and pl.Series(values).n_unique() ** 2 >= len(values)
 
 
 def _is_key(column: Column, values: Any, ids: np.ndarray, labels: _Labels) -> bool:

@@ -34,8 +34,10 @@ class Stump(NamedTuple):
     step: float = 0
 
     def values(self, typed: Batch) -> Any:
+        if self.right is None:
+            return typed[self.left]
         with np.errstate(invalid="ignore", over="ignore"):
-            return typed[self.left] if self.right is None else typed[self.left] - typed[self.right]
+            return typed[self.left] - typed[self.right]
 
     def holds(self, typed: Batch) -> np.ndarray:
         values = self.values(typed)
@@ -82,9 +84,11 @@ def _candidates(columns: Sequence[Column], typed: Batch, rare: np.ndarray) -> li
         edges = np.unique(known[np.arange(1, CUTS) * len(known) // CUTS]) if len(known) else known
         return [is_zero, *(Stump(left, right, False, edge) for edge in edges)]
 
+    contrast = np.where(rare, 1 / max(1, rare.sum()), -1 / max(1, (~rare).sum()))
+
     def strength(stump: Stump) -> float:
-        holds = stump.holds(typed)
-        return abs(holds[rare].mean() - holds[~rare].mean())
+        """How much more often it holds for one class than for the other."""
+        return abs(stump.holds(typed) @ contrast)
 
     single = {column.name: cuts(column.name, None) for column in columns if column.kind in ("number", "date")}
     strongest = sorted(single, key=lambda name: -max(map(strength, single[name])))[: 4 * MOST_PAIRED]

@@ -131,9 +131,8 @@ def _comparable(values: Any, rows: np.ndarray) -> np.ndarray:
 
 
 def _distances(these: np.ndarray, points: np.ndarray) -> np.ndarray:
-    from scipy.spatial.distance import cdist
-
-    return cdist(these, points)
+    """SciPy's would take longer to import than these few rows take to compare."""
+    return np.sqrt([np.einsum("ij,ij->i", gaps, gaps) for gaps in (points - point for point in these)])
 
 
 def _gap(points: np.ndarray, probes: np.ndarray) -> float | None:

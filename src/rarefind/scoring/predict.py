@@ -19,7 +19,6 @@ from rarefind.io.scan import scan
 from rarefind.io.table import Table
 from rarefind.metrics.scores import ABSTAIN
 from rarefind.model.model import Model
-from rarefind.parallel import read_ahead
 from rarefind.progress import progress
 from rarefind.sampling.rows import compact
 from rarefind.sampling.target import Target
@@ -132,7 +131,7 @@ class _Predictor:
 
     def __call__(self, piece: Table) -> Iterator[Any]:
         extra = [*self.carried, *self.target, *(self.written or ()), *(column.name for column in self.sources.values())]
-        for typed, raw in read_ahead(piece.typed(self.model.columns, list(dict.fromkeys(extra)))):
+        for typed, raw in piece.typed(self.model.columns, list(dict.fromkeys(extra))):
             yield DeadCells.of(self.model, typed)
             scores = self.model.predict_proba(typed)
             if self.queue:
