@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from made_up import sales
 
 import rarefind
 from rarefind.columns.parsing import parse
@@ -59,6 +60,18 @@ def test_every_kind_of_column_agrees(session, payments_model, payments, rows):
 def test_an_empty_batch_gives_empty_outputs(session, payments_model, payments):
     probabilities, prediction = run(session, payments_model.model_, payments.head(0))
     assert (probabilities.shape, prediction.shape) == ((0, 2), (0,))
+
+
+def test_deviations_and_both_towers_agree():
+    X, y = sales(1_500)
+    model = rarefind.Classifier(**SMALL, random_state=0).fit(X, y)
+    member = model.model_.scorer.members[0]
+    assert member.numeric.deviations and {"table.0.numeric", "table1.0.smooth"} <= set(member.weights)
+    odd = pl.DataFrame(
+        {"product": ["new", "p1", "p1", None], "quantity": [5, None, 0, -3.0], "value": [1, 2, 1e300, 0.0]},
+        strict=False,
+    )
+    assert_agrees(session_of(model.model_), model, pl.concat([X.head(200), odd]))
 
 
 ODD_CELLS = {

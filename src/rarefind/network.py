@@ -1,7 +1,7 @@
-"""The network: a tower for the table and a tower for the text, whose logits add up. Either may be absent.
+"""The network: towers for the table and a tower for the text, whose logits add up. Either kind may be absent.
 
 Weights are a flat dict. A tower's layers are `table.0.bias`, `table.1.matrix` and so on; its first layer has one
-matrix for each kind of input.
+matrix for each kind of input. Further towers for the table are `table1`, `table2` and so on.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -37,7 +37,7 @@ def forward(
     drop: Callable[[Tensor], Tensor] = lambda units: units,
 ) -> Tensor:
     """Logits. `bag` sums each row's token vectors, and `drop` is dropout, in training."""
-    first_layers = {"table": _table(xp, weights, inputs), "text": _text(weights, inputs, bag)}
+    first_layers = _table(xp, weights, inputs) | {"text": _text(weights, inputs, bag)}
     logits = []
     for tower, parts in first_layers.items():
         if not parts:
@@ -57,19 +57,33 @@ def score(backend: Backend, weights: Weights, inputs: Inputs, activation: str) -
 
 
 def table_blocks(xp: Any, weights: Weights, inputs: Inputs) -> dict[str, Tensor]:
-    """What the table's first layer reads."""
-    numeric = inputs.numeric
+    """What the first layers of the table's towers read."""
+    blocks = {"numeric": inputs.numeric, "flags": inputs.flags}
     if "ramps.start" in weights:
         # The piecewise-linear encoding (Gorishniy et al., 2022): each number's progress through each of its bins.
-        rise = (numeric[:, None, :] - weights["ramps.start"]) * weights["ramps.slope"]  # (rows, bins, numeric)
+        rise = (inputs.numeric[:, None, :] - weights["ramps.start"]) * weights["ramps.slope"]  # (rows, bins, numeric)
         encoded = xp.minimum(xp.maximum(rise, weights["ramps.floor"]), weights["ramps.ceiling"])
-        numeric = xp.reshape(encoded, (-1, prod(weights["ramps.start"].shape)))
-    return {"numeric": numeric, "flags": inputs.flags}
+        blocks["numeric"] = xp.reshape(encoded, (-1, prod(weights["ramps.start"].shape)))
+    if "smooth.floor" in weights:
+        blocks["smooth"] = smooth(xp, weights, inputs.numeric)
+    return blocks
 
 
-def _table(xp: Any, weights: Weights, inputs: Inputs) -> list[Tensor]:
-    blocks = table_blocks(xp, weights, inputs)
-    return [block @ weights[f"table.0.{name}"] for name, block in blocks.items() if f"table.0.{name}" in weights]
+def smooth(xp: Any, weights: Weights, numeric: Tensor) -> Tensor:
+    """Each number on a scale that is linear near its median, logarithmic in its tails, and bounded."""
+    return xp.minimum(xp.maximum(xp.asinh(0.5 * numeric), weights["smooth.floor"]), weights["smooth.ceiling"])
+
+
+def _table(xp: Any, weights: Weights, inputs: Inputs) -> dict[str, list[Tensor]]:
+    blocks, towers = table_blocks(xp, weights, inputs), dict[str, list[Tensor]]()
+    while f"{(tower := table_tower(len(towers)))}.0.bias" in weights:
+        matrices = {name: weights.get(f"{tower}.0.{name}") for name in blocks}
+        towers[tower] = [blocks[name] @ matrix for name, matrix in matrices.items() if matrix is not None]
+    return towers
+
+
+def table_tower(number: int) -> str:
+    return f"table{number or ''}"
 
 
 def _text(weights: Weights, inputs: Inputs, bag: Callable[[Tensor, Any], Tensor]) -> list[Tensor]:

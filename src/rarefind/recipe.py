@@ -13,7 +13,8 @@ from rarefind.errors import RarefindError, did_you_mean
 
 PRESETS = Path(__file__).with_name("presets")
 NETWORK_SETTINGS = (
-    *("layers", "activation", "dropout", "initializer", "prior_bias", "batch_size", "epochs", "steps_per_epoch"),
+    *("layers", "towers", "activation", "dropout", "initializer", "prior_bias"),
+    *("batch_size", "epochs", "steps_per_epoch"),
     *("features.token_dropout", "loss.gamma", "loss.gate_penalty", "optimizer.", "plateau."),
 )
 
@@ -36,7 +37,7 @@ class Features(Settings):
     numbers: Literal["ramps", "standard"] = Field("ramps", description="piecewise-linear encoding, or standard scores")
     ramps: int = Field(6, ge=1, le=64, description="piecewise-linear bins per number, at quantiles")
     steps: int = Field(6, ge=0, le=64, description="supervised bins per number, where the label changes")
-    relations: int = Field(8, ge=0, le=64, description="most differences, ratios and products of two numbers")
+    relations: int = Field(8, ge=0, le=64, description="most relations of two numbers; half as many to a category")
     crosses: int = Field(36, ge=0, le=128, description="most combinations of categories to target-encode")
     target_encoding: bool = Field(True, description="of categories with too many values to one-hot encode them all")
     text: Literal["ngrams", "words"] = Field("ngrams", description="word and character n-grams, or a bag of words")
@@ -110,6 +111,7 @@ class Recipe(Settings):
         "auto", description="widths of the hidden layers; [] is logistic regression; auto suits them to the data"
     )
     linear_rows: Count = Field(300, description="most rows for which layers auto is logistic regression")
+    towers: Literal[1, 2] | Auto = Field("auto", description="unlike networks for a table; auto suits the data")
     activation: Literal["relu", "silu", "tanh"] = Field("silu", description="after each hidden layer")
     dropout: Share = Field(0.2, description="share of each hidden layer's units dropped in training")
     initializer: Literal["glorot", "he", "truncated_normal"] = Field("glorot", description="of the weights")

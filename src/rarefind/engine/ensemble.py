@@ -15,14 +15,18 @@ from rarefind.engine.linear import fit_logistic, linear_design, linear_weights
 from rarefind.engine.loop import Learner, Record, Run, train
 from rarefind.engine.losses import is_correct, label_loss
 from rarefind.engine.program import program_for
+from rarefind.engine.towers import Tower, averaged, best_ap, is_hopeless, towers_for
 from rarefind.engine.training_data import TrainingData
 from rarefind.engine.weights import Sizes, for_scoring, initial_weights, padded
+from rarefind.engine.whitening import Whitening
 from rarefind.features.keywords import keyword_scales
+from rarefind.features.numeric import FittedFeatures
 from rarefind.network import Inputs, Weights
 from rarefind.parallel import in_threads
 from rarefind.recipe import Recipe, Stopping
 
 SMALL_TABLE = 20_000
+LEAST_PATIENCE = 10
 
 
 def train_members(data: TrainingData, rng: np.random.Generator, callback: Callable[[Record], None], device: str) -> Run:
@@ -67,29 +71,46 @@ def _train_networks(
     texts = [TokenDropout(tokens, recipe.features.token_dropout, rng) for tokens in encoded.tokens]
     scales = in_threads(partial(_token_scales, data), data.split.train)
 
-    def finished(weights: list[Tree]) -> list[Weights]:
-        return list(map(for_scoring, weights, sizes, scales))
-
     validation = EpochScores(data, rng)
-    generators = rng.spawn(len(sizes))
+    rare_rows = np.isin(data.rows.y[data.split.tune.any(0)], data.rare).sum()
+    runs: list[Run] = []
 
-    def learner(member: int) -> Learner:
-        rng, features = generators[member], data.features[member]
-        weights = initial_weights(rng, recipe, features, sizes[member], shared, data.balance.prior_logits)
-        return Learner(weights, _batches(data, member, shared, texts, scales[member], rng))
+    def train_tower(tower: Tower) -> Run:
+        generators, history = rng.spawn(len(sizes)), list[Record]()
+        whitenings = in_threads(Whitening.fit, data.features if tower.whitened else [])
 
-    run = train(
-        program_for(recipe, len(vocabularies)),
-        in_threads(learner, range(len(sizes))),
-        lambda weights: validation(finished(weights)),
-        rate=recipe.optimizer.rate,
-        epochs=recipe.epochs,
-        stopping=_stopping(data),
-        plateau=recipe.plateau,
-        callback=lambda record, _: callback(record),
-        device=device,
-    )
-    return replace(run, best=finished(run.best), last=finished(run.last))
+        def learner(member: int) -> Learner:
+            rng, features = generators[member], data.features[member]
+            features = whitenings[member].applied_to(features) if whitenings else features
+            weights = initial_weights(rng, recipe, features, sizes[member], shared, data.balance.prior_logits)
+            return Learner(weights, _batches(data, member, features, shared, texts, scales[member], rng))
+
+        def finished(weights: list[Tree]) -> list[Weights]:
+            plain: list[Weights] = list(map(for_scoring, weights, sizes, scales))
+            return list(map(Whitening.folded_into, whitenings, plain)) or plain
+
+        def gives_up(record: Record, _: object) -> bool:
+            callback(record)
+            history.append(record)
+            has_lost = bool(runs) and is_hopeless(history, max(map(best_ap, runs)), rare_rows)
+            return has_lost or (recipe.stopping.patience == "auto" and _peaked_early(history))
+
+        run = train(
+            program_for(recipe, len(vocabularies)),
+            in_threads(learner, range(len(sizes))),
+            lambda weights: validation(finished(weights)),
+            rate=recipe.optimizer.rate * tower.rate,
+            epochs=recipe.epochs,
+            stopping=_stopping(data),
+            plateau=recipe.plateau,
+            callback=gives_up,
+            device=device,
+        )
+        return replace(run, best=finished(run.best), last=finished(run.last))
+
+    for tower in towers_for(data, rare_rows):
+        runs.append(train_tower(tower))
+    return averaged(runs, rare_rows) if len(runs) > 1 else runs[0]
 
 
 def _token_scales(data: TrainingData, rows: np.ndarray) -> list[np.ndarray | None]:
@@ -100,12 +121,13 @@ def _token_scales(data: TrainingData, rows: np.ndarray) -> list[np.ndarray | Non
 def _batches(
     data: TrainingData,
     member: int,
+    features: FittedFeatures,
     shared: Sizes,
     texts: list[TokenDropout],
     scales: list[np.ndarray | None],
     rng: np.random.Generator,
 ) -> Callable[[], Batches]:
-    recipe, features, embeddings = data.recipe, data.features[member], data.encoded.embeddings
+    recipe, embeddings = data.recipe, data.encoded.embeddings
     rows = np.flatnonzero(data.split.train[member])
     y, labels = data.rows.y[rows], data.labels[rows]
     numeric, flags = padded(features.values, shared.numeric), padded(features.flags, shared.flags)
@@ -151,3 +173,9 @@ def _stopping(data: TrainingData) -> Stopping:
         return stopping.model_copy(update={"patience": 25 if len(data.rows) < SMALL_TABLE else 8})
     # A mean over tags moves smoothly, so a short lull is its peak.
     return stopping.model_copy(update={"patience": 4 if data.rows.tags is None else 2})
+
+
+def _peaked_early(history: list[Record]) -> bool:
+    """A network that peaks in its first epochs is overfitting from then on, so it gets less of the patience."""
+    peak = 1 + int(np.argmax([record["val_ap"] or -(record["val_loss"] or 0) for record in history]))
+    return history[-1]["val_loss"] is not None and len(history) - peak >= max(LEAST_PATIENCE, peak)

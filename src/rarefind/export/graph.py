@@ -34,7 +34,7 @@ OUTPUTS = ("probabilities", "prediction")
 # A slice's texts are padded to its longest, and make several n-grams a character, so a slice of texts is small.
 ROWS_AT_ONCE = 512
 TEXTS_AT_ONCE = 32
-MATRICES = (".matrix", ".numeric", ".flags")
+MATRICES = (".matrix", ".numeric", ".smooth", ".flags")
 
 
 def to_onnx(model: Model) -> onnx.ModelProto:

@@ -1,6 +1,6 @@
 """One member's view of the table. It is learned from labels, and so from that member's training rows alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import log2
 from typing import Any
 
@@ -9,10 +9,12 @@ import numpy as np
 from rarefind.arrays import Stored, Tensor, balanced, priority_sample
 from rarefind.features.backend import NUMPY, Backend
 from rarefind.features.dates import PARTS
+from rarefind.features.deviations import Deviation
 from rarefind.features.encoding import Encoded, Encoding
-from rarefind.features.interactions import select_interactions, select_numbers
+from rarefind.features.interactions import select_interactions
 from rarefind.features.piecewise_linear import bin_constants, bin_edges, has_trend
 from rarefind.features.relations import Relations
+from rarefind.features.selection import WIDE, select_categories, select_numbers
 from rarefind.features.target_encoding import TargetEncoding
 from rarefind.features.targets import class_targets
 from rarefind.parallel import in_threads
@@ -21,7 +23,6 @@ from rarefind.recipe import Features
 SAMPLE_ROWS = 20_000
 STANDARDISING_ROWS = 500_000
 MOST_BINS = 1200
-WIDE = 100
 LARGEST_VALUE = 1e15
 # In median distances from the median. A value beyond it is an overflow or a placeholder, not a measurement.
 OUTLIER_BOUND = 1e9
@@ -44,7 +45,7 @@ class FoldTargets:
 
 @dataclass(frozen=True)
 class NumericFeatures:
-    """The numbers that the network reads: columns, relations and target encodings, scaled in float64."""
+    """The numbers that the network reads: columns, relations, target encodings and deviations, scaled in float64."""
 
     relations: Relations
     target_encodings: list[TargetEncoding]
@@ -52,12 +53,15 @@ class NumericFeatures:
     scale: Stored
     reach: float = LARGEST_VALUE
     numbers: Stored | None = None  # of a wide table, the ones that are read
+    flags: Stored | None = None  # likewise
+    deviations: list[Deviation] = field(default_factory=list)
 
     def apply(self, backend: Backend, encoded: Encoded) -> tuple[Tensor, Tensor]:
         """Numeric features and flags, both float32."""
         xp = backend.xp
         encodings = [table.apply(backend, encoded.slots) for table in self.target_encodings]
-        raw, flags = _raw(xp, encoded, self.numbers, self.relations, encodings)
+        encodings += [deviation.apply(xp, encoded.numbers, encoded.slots) for deviation in self.deviations]
+        raw, flags = _raw(xp, encoded, self.numbers, self.flags, self.relations, encodings)
         return self.scaled(backend, raw), xp.astype(flags, xp.float32)
 
     def scaled(self, backend: Backend, raw: Tensor) -> Tensor:
@@ -69,12 +73,18 @@ class NumericFeatures:
 
 
 def _raw(
-    xp: Any, encoded: Encoded, selected: np.ndarray | None, relations: Relations, encodings: list[Tensor]
+    xp: Any,
+    encoded: Encoded,
+    selected: np.ndarray | None,
+    flagged: np.ndarray | None,
+    relations: Relations,
+    encodings: list[Tensor],
 ) -> tuple[Tensor, Tensor]:
     values, zeros = relations.apply(xp, encoded.numbers)
     numbers = encoded.numbers if selected is None else xp.take(encoded.numbers, xp.asarray(selected), axis=1)
+    flags = encoded.flags if flagged is None else xp.take(encoded.flags, xp.asarray(flagged), axis=1)
     blocks = [numbers, *values, *(xp.astype(block, xp.float64) for block in encodings)]
-    return xp.concat(blocks, axis=1) if len(blocks) > 1 else blocks[0], xp.concat([encoded.flags, *zeros], axis=1)
+    return xp.concat(blocks, axis=1) if len(blocks) > 1 else blocks[0], xp.concat([flags, *zeros], axis=1)
 
 
 @dataclass(frozen=True)
@@ -110,6 +120,13 @@ def fit_numeric_features(
     many_valued = [c for c, category in enumerate(encoding.categories) if len(category.flagged) < sizes[c] - 1]
     numbers, slots = np.ascontiguousarray(encoded.numbers[sample].T), [slots[sample] for slots in encoded.slots]
     found = select_interactions(numbers, slots, sizes, many_valued, sample_targets, weight, settings)
+    flag_counts = [len(category.flagged) for category in encoding.categories]
+    is_read = select_categories(flag_counts, found.strength[len(numbers) :])
+    flagged = np.flatnonzero(np.r_[np.ones(len(encoding.gaps), bool), is_read.repeat(flag_counts)])
+    standard, strength = settings.numbers == "standard", found.strength[: len(numbers)]
+    is_wide = len(numbers) > WIDE and not standard
+    selected = select_numbers(numbers, sample_targets, weight, strength) if is_wide else np.arange(len(numbers))
+    subsets = (selected if is_wide else None, None if is_read.all() else flagged)
 
     # Target encodings are smoothed by how many rows were really seen, so each class's weights are scaled back to that.
     evidence = (
@@ -119,25 +136,22 @@ def fit_numeric_features(
         TargetEncoding.fit(
             cross, tuple(sizes[c] for c in cross), encoded.slots, targets, evidence, fold_targets.inner_fold
         )
-        for cross in [*((c,) for c in many_valued if settings.target_encoding), *found.crosses]
+        for cross in [*((c,) for c in many_valued if settings.target_encoding and is_read[c]), *found.crosses]
     ]
-    relations, encodings = Relations.of(found.relations), [values for _, values in fitted]
-    standard = settings.numbers == "standard"
-    selected = (
-        None if standard or len(numbers) <= WIDE else select_numbers(numbers, sample_targets, weight, found.strength)
-    )
-    raw, flags = _raw(NUMPY.xp, encoded, selected, relations, encodings)
+    deviations = [Deviation.fit(c, what, encoded.numbers, encoded.slots[c], sizes[c]) for c, what in found.deviations]
+    relations = Relations.of(found.relations)
+    encodings = [*(values for _, values in fitted), *(values[:, None] for _, values in deviations)]
+    raw, flags = _raw(NUMPY.xp, encoded, *subsets, relations, encodings)
     centre, scale, reach = _standard_scores(raw) if standard else (*_robust_scores(raw[sample]), LARGEST_VALUE)
     if event_time in encoding.dates:
         # Of the event time only the weekday and the hour recur. Its other parts would tell the stretches apart.
         first = len(encoding.numbers) + PARTS * encoding.dates.index(event_time)
-        scale[
-            np.flatnonzero(np.isin(np.arange(len(numbers)) if selected is None else selected, range(first, first + 3)))
-        ] = 0
+        scale[np.flatnonzero(np.isin(selected, range(first, first + 3)))] = 0
     # Later rows all lie beyond the last date, so a chance dip at that end would sway every one of their scores.
-    for place in np.flatnonzero(np.isin(np.arange(len(numbers)) if selected is None else selected, encoding.calendar)):
+    for place in np.flatnonzero(np.isin(selected, encoding.calendar)):
         scale[place] *= has_trend(np.nan_to_num(raw[sample, place]), sample_targets, weight)
-    numeric = NumericFeatures(relations, [table for table, _ in fitted], centre, scale, reach, selected)
+    tables, medians = [table for table, _ in fitted], [deviation for deviation, _ in deviations]
+    numeric = NumericFeatures(relations, tables, centre, scale, reach, *subsets, medians)
     values = numeric.scaled(NUMPY, raw)
     if standard or not values.shape[1]:
         return FittedFeatures(numeric, values, flags, {})

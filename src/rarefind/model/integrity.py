@@ -125,6 +125,13 @@ def _check_member(member: Member, encoding: Encoding) -> None:
         _require(array.dtype == np.float32 and array.ndim == (1 if name.endswith(".bias") else 2), "a network")
     shapes = {array.shape for name, array in weights.items() if name.startswith("ramps.")}
     _require(len(shapes) <= 1 and all(shape[1] == len(numeric.centre) for shape in shapes), "a network")
+    shapes = {array.shape for name, array in weights.items() if name.startswith("smooth.")}
+    _require(shapes <= {(1, len(numeric.centre))}, "a network")
+    _require(all(_are_indices(kept) for kept in (numeric.numbers, numeric.flags) if kept is not None), "the inputs")
+    for deviation in numeric.deviations:
+        slots = len(encoding.categories[deviation.category].values) + 1
+        _require(deviation.table.shape == (slots, 2) and np.isfinite(deviation.table).all(), "a deviation")
+        _require(all(0 < unit < np.inf for unit in deviation.quantity.units), "a deviation")
     # A blank row has no tokens to try, and SciPy would read past the end of a short table.
     for column, vocabulary in enumerate(encoding.texts.values()):
         _require(len(weights[f"text.0.tokens{column}"]) == len(vocabulary), "a vocabulary")

@@ -15,6 +15,7 @@ from rarefind.decide.costs import PooledCosts
 from rarefind.decide.rule import Rule
 from rarefind.features.backend import Index
 from rarefind.features.categories import Category
+from rarefind.features.deviations import Deviation, Quantity
 from rarefind.features.encoder import Encoder
 from rarefind.features.encoding import Encoding
 from rarefind.features.hashing import Alphabet
@@ -50,7 +51,9 @@ SCHEMA: dict[type, str] = {
     Words: "kind hashes",
     Encoder: "name revision pooling prompt max_tokens digest",
     Member: "numeric weights",
-    NumericFeatures: "relations target_encodings centre scale bound=reach selected=numbers",
+    NumericFeatures: "relations target_encodings centre scale bound=reach selected=numbers deviations flags",
+    Deviation: "category quantity table",
+    Quantity: "numbers units",
     Relations: "pairs",
     TargetEncoding: "categories sizes cells table",
     Calibration: "slope bias tag_slopes",

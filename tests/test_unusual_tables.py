@@ -1,0 +1,32 @@
+import numpy as np
+import polars as pl
+import pytest
+from made_up import sales
+from sklearn.metrics import average_precision_score
+
+import rarefind
+
+
+def test_a_price_that_is_wrong_for_its_product_is_found_by_the_saved_model(tmp_path):
+    rarefind.Classifier(random_state=0).fit(*sales(4_000)).save(tmp_path / "sales.rarefind")
+    model, (X, y) = rarefind.load(tmp_path / "sales.rarefind"), sales(2_000, seed=1)
+    scores = model.predict_proba(X)[:, 1]
+    assert average_precision_score(y, scores) > 0.95
+    assert [model.predict_proba(row)[0, 1] for row in X.head(20).to_dicts()] == pytest.approx(scores[:20], abs=1e-5)
+
+
+def test_of_many_columns_the_few_that_matter_are_read():
+    rng = np.random.default_rng(0)
+    numbers, codes = rng.normal(size=(3_000, 150)), rng.integers(0, 20, (3_000, 40))
+    y = 1.5 * numbers[:, 77] + 3 * (codes[:, 33] < 3) + rng.logistic(size=3_000) > 3.5
+    X = pl.DataFrame(numbers).hstack(
+        pl.DataFrame({f"c{n}": np.char.add("v", codes[:, n].astype(str)) for n in range(40)})
+    )
+    model = rarefind.Classifier(effort="quick", random_state=0).fit(X, y)
+    for member in model.model_.scorer.members:
+        assert 77 in member.numeric.numbers and len(member.numeric.numbers) < 75
+        assert set(range(33 * 20, 34 * 20)) <= set(member.numeric.flags) and len(member.numeric.flags) < 400
+    assert {model.feature_names_in_[place] for place in np.argsort(model.feature_importances_)[-2:]} == {
+        "column_77",
+        "c33",
+    }
