@@ -54,7 +54,13 @@ def noise(seed):
     return frame, rng.permutation(5_000) < 100
 
 
-MEMORISING = {"sampling.balance": 1, "stopping.patience": 0, "optimizer.weight_decay": 0, "loss.gate_penalty": 0}
+MEMORISING = {
+    "towers": 1,
+    "sampling.balance": 1,
+    "stopping.patience": 0,
+    "optimizer.weight_decay": 0,
+    "loss.gate_penalty": 0,
+}
 
 
 def test_noise_is_reported_as_noise_however_it_is_balanced():
