@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from rarefind.metrics.curves import curve
-from rarefind.metrics.scores import Scored, compute_metrics
+from rarefind.metrics.scores import Scored, compute_metrics, rare_ap
 
 
 @st.composite
@@ -35,6 +35,7 @@ def test_every_figure_is_scikit_learns(scored):
     assert [ours.precision or 0, ours.recall, ours.f1] == pytest.approx([precision, recall, f1])
     for figure, theirs in ((ours.ap, metrics.average_precision_score), (ours.roc_auc, metrics.roc_auc_score)):
         assert figure == pytest.approx(np.mean([theirs(y == k, p[:, k], **weighted) for k in rare]))
+    assert rare_ap(y, p, scored.weight, rare) == pytest.approx(ours.ap)
     assert ours.log_loss == pytest.approx(metrics.log_loss(y, p, **weighted))
     assert ours.accuracy == pytest.approx(metrics.accuracy_score(y, predicted, **weighted))
     assert ours.errors == scored.weight[y != predicted].sum()

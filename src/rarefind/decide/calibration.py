@@ -10,6 +10,7 @@ from rarefind.arrays import Stored, Tensor, log_softmax
 
 # Above zero, so that calibration never erases or reverses a ranking.
 LEAST_SLOPE = 0.02
+CELLS_AT_ONCE = 1 << 19
 
 
 def undo_focus(xp: Any, logits: Tensor, gamma: float) -> Tensor:
@@ -72,39 +73,52 @@ def fit_calibration(logits: np.ndarray, truth: np.ndarray, weight: np.ndarray, s
     classes = logits.shape[1]
     if not len(logits):
         return Calibration(1.0, start)
-    targets = np.eye(classes)[truth] if truth.ndim == 1 else truth
     weight = weight / min(1, weight.mean())
-    totals = weight @ targets
+    totals = np.bincount(truth, weight, classes) if truth.ndim == 1 else weight @ truth
     # Logits are centred on the class shares, so that a lower slope shrinks scores towards those at the same bias.
     pivot = np.log(np.where(totals > 0, totals, weight.min()))
-    evidence = log_softmax(np, logits + start) - pivot
     ridge = np.r_[2.0, np.where(totals > 0, 0.02, 1e12)]
     prior = np.r_[1.0, np.zeros(classes)]
+    size = 1 + CELLS_AT_ONCE // classes
+    blocks = [slice(at, at + size) for at in range(0, len(logits), size)]
 
-    def cost(point: np.ndarray) -> tuple[float, np.ndarray]:
-        log_p = log_softmax(np, point[0] * evidence + pivot + point[1:])
-        return ridge @ (point - prior) ** 2 / 2 - weight @ np.einsum("nk,nk->n", targets, log_p), np.exp(log_p)
+    def expansion(point: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """The cost, its gradient and its Hessian."""
+        value, gradient, hessian = ridge @ (point - prior) ** 2 / 2, ridge * (point - prior), np.diag(ridge)
+        confused = np.zeros((classes, classes), np.float32)
+        for rows in blocks:
+            evidence, w = np.add(logits[rows].T, (start - pivot)[:, None], order="C"), weight[rows]  # (classes, rows)
+            scaled = point[0] * evidence + (pivot + point[1:])[:, None]
+            scaled -= scaled.max(0)
+            p = np.exp(scaled)
+            p /= (sums := p.sum(0))
+            targets = truth[rows] == np.arange(classes)[:, None] if truth.ndim == 1 else truth[rows].T
+            evidence -= np.einsum("kn,kn->n", p, evidence)
+            error, moment = p - targets, p * evidence
+            value += w @ (np.log(sums) - np.einsum("kn,kn->n", targets, scaled))
+            gradient += np.r_[np.einsum("kn,kn->n", error, evidence) @ w, error @ w]
+            hessian[0] += np.r_[np.einsum("kn,kn->n", moment, evidence) @ w, moment @ w]
+            root = (p * np.sqrt(w) + 1e-15).astype(np.float32)  # Products that underflow are very slow.
+            confused += root @ root.T
+        # As a Laplacian, which no rounding can make indefinite.
+        np.fill_diagonal(confused, 0)
+        hessian[1:, 1:] += np.diag(confused.sum(0, float)) - confused
+        hessian[1:, 0] = hessian[0, 1:]
+        return value, gradient, hessian
 
     point = prior
-    least, p = cost(point)
+    least, gradient, hessian = expansion(point)
     for _ in range(40):
-        centred = evidence - np.einsum("nk,nk->n", p, evidence)[:, None]
-        error, mass = (p - targets) * weight[:, None], p * weight[:, None]
-        gradient = np.r_[(error * evidence).sum(), error.sum(0)] + ridge * (point - prior)
-        hessian = np.diag(np.r_[(mass * centred**2).sum(), mass.sum(0)] + ridge)
-        hessian[1:, 1:] -= mass.T @ p
-        hessian[0, 1:] = hessian[1:, 0] = (mass * centred).sum(0)
         if point[0] <= LEAST_SLOPE and gradient[0] > 0:
             hessian[0, 0] = 1e30
         step = np.linalg.solve(hessian, gradient)
-        if gradient @ step < 1e-5:
+        if gradient @ step < 5e-6 * classes:
             break
         for step_size in 0.5 ** np.arange(20):
             trial = point - step_size * step
             trial[0] = max(trial[0], LEAST_SLOPE)
-            value, trial_p = cost(trial)
-            if value < least:
-                point, least, p = trial, value, trial_p
+            if (found := expansion(trial))[0] < least:
+                point, (least, gradient, hessian) = trial, found
                 break
         else:
             break

@@ -8,12 +8,13 @@ from rarefind.engine.losses import is_correct, label_loss
 from rarefind.engine.training_data import TrainingData
 from rarefind.features.backend import NUMPY
 from rarefind.features.numeric import FittedFeatures
-from rarefind.metrics.curves import curve
+from rarefind.metrics.curves import average_precision
 from rarefind.metrics.scores import mean, rare_ap
 from rarefind.network import Inputs, Weights, score
 from rarefind.parallel import in_threads
 
 ROWS_AT_ONCE = 2048
+MOST_LOGITS = 5_000_000  # With hundreds of classes, a mean over them is steady on a few rows of each.
 
 
 class EpochScores:
@@ -25,7 +26,8 @@ class EpochScores:
         tuning = np.flatnonzero(data.split.tune.any(0))
         # By row, not by weight: hard negatives weigh little and matter most.
         priority = balanced(y[tuning], data.rows.count[tuning])
-        sample, stands_for = priority_sample(rng, priority, data.recipe.stopping.rows)
+        most = min(data.recipe.stopping.rows, MOST_LOGITS // len(data.balance.emphasis))
+        sample, stands_for = priority_sample(rng, priority, most)
         masks = data.split.tune[:, tuning[sample]]
         rows = [tuning[sample][mask] for mask in masks]
         self._inputs = list(map(self._chunks, data.features, rows))
@@ -56,6 +58,6 @@ class EpochScores:
     def _average_precision(self, logits: np.ndarray) -> float | None:
         if self._labels.ndim > 1:
             pairs = zip(self._labels.T, logits.T, strict=True)
-            return mean(curve(truth, scores, self._weight).average_precision() for truth, scores in pairs)
+            return mean(average_precision(truth, scores, self._weight) for truth, scores in pairs)
         ranking = (logits - logits[:, ::-1]) if logits.shape[1] == 2 else log_softmax(np, logits.astype(float))
         return rare_ap(self._y, ranking, self._weight, self._data.rare)

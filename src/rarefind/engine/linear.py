@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, hstack
 
 from rarefind.arrays import log_softmax
 from rarefind.network import Inputs, table_blocks
@@ -50,11 +49,13 @@ def fit_logistic(
     return unpacked(minimize(objective, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-6, "maxiter": 300}).x)
 
 
-def linear_design(inputs: Inputs, bins: Mapping[str, np.ndarray]) -> tuple[csr_array, dict[str, np.ndarray]]:
+def linear_design(inputs: Inputs, bins: Mapping[str, np.ndarray]) -> tuple[Any, dict[str, np.ndarray]]:
     """The inputs side by side, and each block's scale per column, by the name of its weights.
 
     `bins` holds the constants of the piecewise-linear encoding, if there is one.
     """
+    from scipy.sparse import csr_array, hstack  # Slow to import, and networks never need it.
+
     blocks = {f"table.0.{name}": (block, TABLE_SCALE) for name, block in table_blocks(np, bins, inputs).items()}
     for column, tokens in enumerate(inputs.tokens):
         blocks[f"text.0.tokens{column}"] = tokens.to_csr(), TOKEN_SCALE

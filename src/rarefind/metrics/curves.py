@@ -74,3 +74,14 @@ class Ranking:
 
 def curve(truth: np.ndarray, score: np.ndarray, weight: np.ndarray) -> Curve:
     return Ranking(truth, score).curve(weight)
+
+
+def average_precision(truth: np.ndarray, score: np.ndarray, weight: np.ndarray) -> float | None:
+    """As the whole curve's, but only the true rows are sorted, since only their scores change the recall."""
+    thresholds, place = np.unique(score[truth], return_inverse=True)
+    gained = np.bincount(place, weight[truth])[::-1]
+    if not gained.any() or not weight.any(where=~truth):
+        return None
+    rows = np.flatnonzero(score >= thresholds[0])
+    alerts = np.bincount(np.searchsorted(thresholds, score[rows], side="right") - 1, weight[rows])[::-1]
+    return float(gained @ (gained.cumsum() / np.maximum(alerts.cumsum(), 1e-300)) / gained.sum())

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rarefind.arrays import Stored, balanced, priority_sample
-from rarefind.metrics.curves import curve
+from rarefind.metrics.curves import average_precision, curve
 
 ABSTAIN = -1
 
@@ -96,7 +96,7 @@ def ratio(part: float, whole: float) -> float | None:
 
 
 def rare_ap(y: np.ndarray, scores: np.ndarray, weight: np.ndarray, rare: Sequence[int]) -> float | None:
-    return mean(curve(y == k, scores[:, k], weight).average_precision() for k in rare)
+    return mean(average_precision(y == k, np.ascontiguousarray(scores[:, k]), weight) for k in rare)
 
 
 def confusion(y: np.ndarray, predicted: np.ndarray, weight: np.ndarray, classes: int) -> np.ndarray:

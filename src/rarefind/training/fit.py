@@ -24,7 +24,7 @@ from rarefind.training.out_of_fold import OutOfFold
 from rarefind.training.unknown import unknown_rows
 from rarefind.training.validation import Validation, inner_folds, plan_validation
 
-MATCHING_ROWS = 6_000
+MATCHING_ROWS, MATCHING_CELLS = 6_000, 2_000_000
 MANY_RARE = 5_000
 STORED_CELLS = 40_000
 
@@ -163,7 +163,8 @@ def _blend(
     features: list[FittedFeatures],
     rng: np.random.Generator,
 ) -> Calibration:
-    rows, stands_for = priority_sample(rng, balanced(data.rows.y, data.rows.count), MATCHING_ROWS)
+    most = min(MATCHING_ROWS, MATCHING_CELLS // len(calibration.bias))
+    rows, stands_for = priority_sample(rng, balanced(data.rows.y, data.rows.count), most)
     picked = encoded.take(rows)
 
     def probabilities(index: int) -> np.ndarray:

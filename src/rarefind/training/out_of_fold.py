@@ -3,7 +3,7 @@
 import numpy as np
 
 from rarefind.arrays import balanced, log_softmax, priority_sample
-from rarefind.decide.calibration import Calibration, fit_calibration, fit_tag_calibration, undo_focus
+from rarefind.decide.calibration import CELLS_AT_ONCE, Calibration, fit_calibration, fit_tag_calibration, undo_focus
 from rarefind.features.backend import NUMPY
 from rarefind.features.encoding import Encoded
 from rarefind.metrics.scores import Scored
@@ -23,40 +23,46 @@ class OutOfFold:
     ) -> None:
         def logits(work: tuple[Member, np.ndarray]) -> np.ndarray:
             member, rows = work
-            return member.logits(NUMPY, member.inputs(NUMPY, encoded.take(rows)), recipe.activation)
+            return member.logits(NUMPY, member.inputs(NUMPY, encoded.take(rows)), recipe.activation).astype(np.float32)
 
+        classes = len(data.labels.values)
+        self._span = size = min(SPAN, CELLS_AT_ONCE // classes)
         own = [np.flatnonzero(rows) for rows in holds]
         spans = [
-            (member, rows[at : at + SPAN])
+            (member, rows[at : at + size])
             for member, rows in zip(members, own, strict=True)
-            for at in range(0, len(rows), SPAN)
+            for at in range(0, len(rows), size)
         ]
         self._rows, self._row, self._gamma = (
             data.rows,
             np.concatenate(own),
             recipe.loss.gamma * (data.rows.tags is None),
         )
-        self._logits = np.concatenate([np.zeros((0, len(data.labels.values))), *in_threads(logits, spans)])
+        self._logits = np.concatenate([np.zeros((0, classes), np.float32), *in_threads(logits, spans)])
         self._data = data
         self._times_held = holds.sum(0, np.int16)
 
     def calibrate(self, wanted: np.ndarray, start: np.ndarray, rng: np.random.Generator) -> Calibration:
         pairs = np.flatnonzero(wanted[self._row])
-        row, logits = self._row[pairs], self._logits[pairs]
+        row = self._row[pairs]
         y, weight = self._rows.y[row], self._rows.weight[row] / self._times_held[row]
         picked, stands_for = priority_sample(rng, balanced(y, self._rows.count[row]), CALIBRATION_ROWS)
+        logits, weight = self._logits[pairs[picked]], weight[picked] * stands_for
         if self._rows.tags is not None:
-            return fit_tag_calibration(logits[picked], self._rows.tags[row[picked]], weight[picked] * stands_for)
-        return fit_calibration(
-            undo_focus(np, logits[picked], self._gamma), y[picked], weight[picked] * stands_for, start
-        )
+            return fit_tag_calibration(logits, self._rows.tags[row[picked]], weight)
+        return fit_calibration(self._unfocused(logits), y[picked], weight, start)
+
+    def _unfocused(self, logits: np.ndarray) -> np.ndarray:
+        return undo_focus(np, logits.astype(float), self._gamma) if self._gamma else logits
 
     def scored(self, wanted: np.ndarray, calibration: Calibration | None) -> Scored:
         """Each wanted row's mean probabilities over the members that held it out; with no calibration, raw ones."""
-        pairs = wanted[self._row]
-        logits = self._logits[pairs]
-        each = calibration(np, undo_focus(np, logits, self._gamma)) if calibration else np.exp(log_softmax(np, logits))
-        kept = np.flatnonzero(wanted)
-        place = np.searchsorted(kept, self._row[pairs])
-        sums = np.stack([np.bincount(place, column, len(kept)) for column in each.T], axis=1)
-        return self._data.scored(kept, sums / self._times_held[kept, None])
+        pairs, kept = np.flatnonzero(wanted[self._row]), np.flatnonzero(wanted)
+        means = np.zeros((len(kept), self._logits.shape[1]))
+        for at in range(0, len(pairs), self._span):
+            block = pairs[at : at + self._span]
+            row, logits = self._row[block], self._logits[block].astype(float)
+            each = calibration(np, self._unfocused(logits)) if calibration else np.exp(log_softmax(np, logits))
+            cells = np.searchsorted(kept, row)[:, None] * means.shape[1] + np.arange(means.shape[1])
+            np.add.at(means.ravel(), cells.ravel(), (each / self._times_held[row, None]).ravel())
+        return self._data.scored(kept, means)
