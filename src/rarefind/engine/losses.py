@@ -38,7 +38,9 @@ def focal_loss(
     is_true = xp.asarray(labels).reshape(-1, 1) == xp.arange(classes)
     # Both ln p and ln(1 - p) come from the log-odds against the true class, so neither rounds to -inf.
     if classes == 2:
-        against = xp.where(is_true[:, 0], scores[:, 1] - scores[:, 0], scores[:, 0] - scores[:, 1])
+        # A product, since XLA would work out the whole gradient again for each column that is sliced out.
+        odds = scores @ xp.asarray([-1, 1], dtype=scores.dtype)
+        against = xp.where(is_true[:, 0], odds, -odds)
     else:
         others = xp.where(is_true, -xp.inf, scores)
         top = others.max(-1)

@@ -15,6 +15,7 @@ from rarefind.notes import Note
 from rarefind.results.evaluation import Mistake, Performance
 
 CURVE_POINTS = 2_400  # for all the classes together
+RANKED_ROWS = 250_000  # Only a recipe that keeps every row of a large file has more.
 FEWEST_POINTS = 6
 MOST_MISTAKES = 12
 
@@ -28,6 +29,8 @@ def performance_of(
     outcomes = outcomes or Outcomes.of(scored, decision.rule(scored.probabilities))
     if out_of_fold and (unknown := decision.unknown):
         outcomes = outcomes.with_unknown(decision.rule(unknown.probabilities), unknown.weight, unknown.count)
+    if out_of_fold:
+        _, scored = scored.thinned(RANKED_ROWS)
     metrics = compute_metrics(scored, outcomes, rare)
     intervals = intervals_of(metrics, scored, outcomes, rare, out_of_fold=out_of_fold)
     observed = scored.class_rows

@@ -22,7 +22,10 @@ def first_equal_row(columns: Sequence[Any]) -> np.ndarray:
     hashes = pl.DataFrame([pl.Series(str(place), values) for place, values in enumerate(columns)]).hash_rows()
     ordered = np.sort(hashes.to_numpy())  # For millions of rows, far quicker than a hash table of them all.
     repeated = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
-    first, rows = np.arange(len(hashes)), hashes.is_in(repeated.implode()).arg_true().to_numpy()
+    first = np.arange(len(hashes))
+    if repeated.is_empty():
+        return first
+    rows = hashes.is_in(repeated.implode()).arg_true().to_numpy()
     _, earliest, inverse = np.unique(hashes.to_numpy()[rows], return_index=True, return_inverse=True)
     first[rows] = rows[earliest][inverse]
     return first
@@ -36,9 +39,9 @@ def find_duplicates(columns: Sequence[Column], typed: Batch, y: np.ndarray) -> n
     """
     first = first_equal_row(list(typed.values()))
     is_first = first == np.arange(len(y))
-    distinct, repeats = np.flatnonzero(is_first), np.flatnonzero(~is_first)
-    if not len(repeats):
+    if is_first.all():
         return first
+    distinct, repeats = np.flatnonzero(is_first), np.flatnonzero(~is_first)
     common = y == np.bincount(y[is_first]).argmax()
     coarse = np.count_nonzero(common) > COARSE * np.count_nonzero(common & is_first)
 

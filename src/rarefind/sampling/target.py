@@ -64,7 +64,7 @@ class Target:
         if self.separator and not are_packed(labels) and not self.tag_columns:
             labels = pack_separated(labels, self.separator)
         if self.weights is None:
-            return labels, np.broadcast_to(1.0, raw.height)
+            return labels, np.ones(raw.height)
         if isinstance(self.weights, str):
             weights = np.asarray(parse(raw, [Column(self.weights, "number")], Counter())[self.weights])
         else:
