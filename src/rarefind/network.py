@@ -12,11 +12,21 @@ from rarefind.arrays import Tensor
 from rarefind.features.backend import Backend
 
 Weights = Mapping[str, Tensor]
+
+
+def _silu(xp: Any, x: Tensor) -> Tensor:
+    """x times its sigmoid, through tanh, which cannot overflow."""
+    half = 0.5 * x
+    units = xp.tanh(half)
+    units *= half  # NumPy works in place, and so stays in the processor's cache.
+    units += half
+    return units
+
+
 ACTIVATIONS: dict[str, Callable[[Any, Tensor], Tensor]] = {
     # Not `maximum`, whose gradient at exactly 0 is a half.
     "relu": lambda xp, x: x * xp.astype(x > 0, x.dtype),
-    # x times its sigmoid, through tanh, which cannot overflow.
-    "silu": lambda xp, x: (half := 0.5 * x) * xp.tanh(half) + half,
+    "silu": _silu,
     "tanh": lambda xp, x: xp.tanh(x),
 }
 
@@ -45,7 +55,8 @@ def forward(
         units, depth = sum(parts, weights[f"{tower}.0.bias"]), 1
         while f"{tower}.{depth}.bias" in weights:
             units = drop(ACTIVATIONS[activation](xp, units))
-            units = units @ weights[f"{tower}.{depth}.matrix"] + weights[f"{tower}.{depth}.bias"]
+            units = units @ weights[f"{tower}.{depth}.matrix"]
+            units += weights[f"{tower}.{depth}.bias"]
             depth += 1
         logits.append(units)
     return sum(logits[1:], logits[0])
@@ -61,9 +72,10 @@ def table_blocks(xp: Any, weights: Weights, inputs: Inputs) -> dict[str, Tensor]
     blocks = {"numeric": inputs.numeric, "flags": inputs.flags}
     if "ramps.start" in weights:
         # The piecewise-linear encoding (Gorishniy et al., 2022): each number's progress through each of its bins.
-        rise = (inputs.numeric[:, None, :] - weights["ramps.start"]) * weights["ramps.slope"]  # (rows, bins, numeric)
+        rise = inputs.numeric[..., None, :] - weights["ramps.start"]  # (rows, bins, numeric)
+        rise *= weights["ramps.slope"]
         encoded = xp.minimum(xp.maximum(rise, weights["ramps.floor"]), weights["ramps.ceiling"])
-        blocks["numeric"] = xp.reshape(encoded, (-1, prod(weights["ramps.start"].shape)))
+        blocks["numeric"] = xp.reshape(encoded, (*encoded.shape[:-3], -1, prod(weights["ramps.start"].shape[-2:])))
     if "smooth.floor" in weights:
         blocks["smooth"] = smooth(xp, weights, inputs.numeric)
     return blocks

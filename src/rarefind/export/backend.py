@@ -19,6 +19,9 @@ class OnnxBackend(Backend):
     def bounded(self, values: Tensor, limit: float) -> Tensor:
         return ndx.where(ndx.abs(values) > limit, ndx.sign(values) * limit, values)
 
+    def filled(self, values: Tensor) -> Tensor:
+        return ndx.where(ndx.isnan(values), 0.0, values)
+
     def find(self, index: Index, queries: Tensor) -> Tensor:
         return static_map(queries, {key: slot for slot, key in enumerate(index.keys.tolist())}, len(index))
 

@@ -66,6 +66,11 @@ class Backend:
         """Within `limit` of zero. NaN stays NaN, which the Array API's `clip` leaves open. Overwrites `values`."""
         return np.minimum(np.maximum(values, -limit, out=values), limit, out=values)
 
+    def filled(self, values: Tensor) -> Tensor:
+        """With 0 for NaN. Overwrites `values`."""
+        np.copyto(values, 0, where=np.isnan(values))
+        return values
+
     def find(self, index: Index, queries: Tensor) -> Tensor:
         return index.find(queries)
 

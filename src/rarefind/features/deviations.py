@@ -16,6 +16,10 @@ MOST_RATIOS = 8
 MOST_CANDIDATES = 12
 
 
+def signed_log(xp: Any, values: Tensor) -> Tensor:
+    return xp.sign(values) * xp.log(1 + xp.abs(values))
+
+
 @dataclass(frozen=True)
 class Quantity:
     """The logarithm of a number, or of the ratio of two. It is linear below their units, so any sign will do."""
@@ -25,7 +29,7 @@ class Quantity:
 
     def of(self, xp: Any, numbers: Tensor) -> Tensor:
         columns = (numbers[:, number] / unit for number, unit in zip(self.numbers, self.units, strict=True))
-        first, *second = (xp.sign(column) * xp.log(1 + xp.abs(column)) for column in columns)
+        first, *second = (signed_log(xp, column) for column in columns)
         return first - second[0] if second else first
 
 

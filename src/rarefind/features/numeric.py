@@ -67,9 +67,9 @@ class NumericFeatures:
     def scaled(self, backend: Backend, raw: Tensor) -> Tensor:
         """In float32. A missing value sits at the centre."""
         xp = backend.xp
-        centred = (raw - xp.asarray(self.centre)) * xp.asarray(self.scale)
-        narrow = xp.astype(backend.bounded(centred, self.reach), xp.float32)
-        return xp.where(xp.isnan(narrow), 0.0, narrow)
+        centred = raw - xp.asarray(self.centre)
+        centred *= xp.asarray(self.scale)
+        return backend.filled(xp.astype(backend.bounded(centred, self.reach), xp.float32))
 
 
 def _raw(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,11 +11,13 @@ from rarefind.columns.batch import Batch
 from rarefind.columns.column import Column
 from rarefind.decide.calibration import Calibration, undo_focus
 from rarefind.features.backend import NUMPY, Backend
+from rarefind.features.dates import PARTS
 from rarefind.features.encoding import Encoded, Encoding
 from rarefind.features.numeric import NumericFeatures
 from rarefind.features.passages import pooled, split_rows
 from rarefind.features.tokens import spans
 from rarefind.history.plan import HistoryPlan
+from rarefind.model.stack import Stack
 from rarefind.network import Inputs, score
 from rarefind.parallel import in_threads, one_blas_thread
 
@@ -22,7 +25,8 @@ from rarefind.parallel import in_threads, one_blas_thread
 SPAN = 16_384
 SPAN_CHARACTERS = 128 * SPAN
 CELLS_AT_ONCE = 1 << 17
-FLOAT64_ROWS = 32
+FEW_CLASSES = 16
+FEW_ROWS = 32  # So many go through all the members at once.
 
 
 @dataclass(frozen=True)
@@ -34,19 +38,16 @@ class Member:
         return Inputs(*self.numeric.apply(backend, encoded), encoded.tokens, encoded.embeddings)
 
     def logits(self, backend: Backend, inputs: Inputs, activation: str) -> Tensor:
-        if backend is NUMPY and len(inputs.numeric) <= FLOAT64_ROWS:
-            return score(backend, self._precise_weights, inputs, activation)
-        if backend is not NUMPY or inputs.tokens or len(inputs.numeric) <= self._slice:
+        if backend is not NUMPY:
             return backend.xp.astype(score(backend, self.weights, inputs, activation), backend.xp.float64)
-        cuts = range(self._slice, len(inputs.numeric), self._slice)
-        slices = zip(np.split(inputs.numeric, cuts), np.split(inputs.flags, cuts), strict=True)
-        logits = [score(backend, self.weights, Inputs(*pair, (), None), activation) for pair in slices]
-        return np.concatenate(logits, dtype=np.float64)
-
-    @cached_property
-    def _precise_weights(self) -> dict[str, np.ndarray]:
-        """In float32, BLAS rounds a row by its place in the batch. For a few rows, float64 costs no more."""
-        return {name: w.astype(float) if "tokens" not in name else w for name, w in self.weights.items()}
+        slices = [inputs]
+        if not inputs.tokens:
+            cuts = range(self._slice, len(inputs.numeric), self._slice)
+            pairs = zip(np.split(inputs.numeric, cuts), np.split(inputs.flags, cuts), strict=True)
+            slices = [Inputs(*pair, (), None) for pair in pairs]
+        logits = np.concatenate([score(backend, self.weights, rows, activation) for rows in slices])
+        # NumPy sums over a short last axis slowly, so the longer one goes last in memory.
+        return logits.astype(np.float64, "F" if logits.shape[1] < FEW_CLASSES else "C")
 
     @cached_property
     def _slice(self) -> int:
@@ -91,33 +92,51 @@ class Scorer:
 
     def probabilities(self, backend: Backend, typed: Batch) -> Tensor:
         passages, rows = split_rows(backend, typed, self.encoding.passages)
-        probabilities = self._cascade(backend, passages)
+        probabilities = self._cascade(backend, self.encoding.encode(backend, passages))
         if rows is None:
             return probabilities
         return pooled(backend, probabilities, rows, rows[-1] + 1, None if self.tagged else self.common)
 
-    def _cascade(self, backend: Backend, typed: Batch) -> Tensor:
+    def _cascade(self, backend: Backend, encoded: Encoded) -> Tensor:
         """The first member settles the rows that are plainly common, and the rest go to all members."""
-        xp, encoded = backend.xp, self.encoding.encode(backend, typed)
+        xp = backend.xp
+        if backend is NUMPY and len(encoded.numbers) <= FEW_ROWS:
+            each = self._calibrated(xp, self._stack.logits(encoded, self.activation))
+            return self._blended(xp, each[0], xp.sum(each, axis=0))
         first = self.member_probabilities(backend, self.members[0], encoded)
         if self.blend is None:
             return first
-        if self.tagged:
-            return self._blended(backend, encoded, first, xp.ones_like(first))
-        # The hand-over is gradual, so that a rounding difference never makes a score jump.
-        escalation = (1 - first[:, self.common : self.common + 1]) / self.cascade - 1
-        if backend is NUMPY and not (escalated := escalation[:, 0] > 0).all():
-            if len(rows := np.flatnonzero(escalated)):
-                first[rows] = self._blended(backend, encoded.take(rows), first[rows], escalation[rows])
-            return first
-        return self._blended(backend, encoded, first, xp.maximum(escalation, 0.0))
+
+        def with_the_rest(first: Tensor, encoded: Encoded) -> Tensor:
+            others = (self.member_probabilities(backend, member, encoded) for member in self.members[1:])
+            return self._blended(xp, first, sum(others, first))
+
+        if backend is not NUMPY or self.tagged or (escalated := self._escalation(first)[:, 0] > 0).all():
+            return with_the_rest(first, encoded)
+        if len(rows := np.flatnonzero(escalated)):
+            picked = encoded.take(rows)
+            first[rows] = with_the_rest(first[rows], picked) if len(rows) > FEW_ROWS else self._cascade(backend, picked)
+        return first
 
     def member_probabilities(self, backend: Backend, member: Member, encoded: Encoded) -> Tensor:
-        logits = member.logits(backend, member.inputs(backend, encoded), self.activation)
-        return self.calibration(backend.xp, undo_focus(backend.xp, logits, self.gamma))
+        return self._calibrated(backend.xp, member.logits(backend, member.inputs(backend, encoded), self.activation))
 
-    def _blended(self, backend: Backend, encoded: Encoded, first: Tensor, escalation: Tensor) -> Tensor:
-        assert self.blend is not None
-        xp = backend.xp
-        total = sum((self.member_probabilities(backend, member, encoded) for member in self.members[1:]), first)
-        return first + xp.minimum(escalation, 1.0) * (self.blend.of_mean(xp, total, len(self.members)) - first)
+    def _calibrated(self, xp: Any, logits: Tensor) -> Tensor:
+        return self.calibration(xp, undo_focus(xp, logits, self.gamma))
+
+    def _escalation(self, first: Tensor) -> Tensor:
+        """The hand-over is gradual, from 0 to 1, so that a rounding difference never makes a score jump."""
+        return (1 - first[:, self.common : self.common + 1]) / self.cascade - 1
+
+    def _blended(self, xp: Any, first: Tensor, total: Tensor) -> Tensor:
+        if self.blend is None:
+            return first
+        share = 1.0 if self.tagged else xp.minimum(xp.maximum(self._escalation(first), 0.0), 1.0)
+        return first + share * (self.blend.of_mean(xp, total, len(self.members)) - first)
+
+    @cached_property
+    def _stack(self) -> Stack:
+        encoding, members = self.encoding, self.members
+        numbers = len(encoding.numbers) + PARTS * len(encoding.dates)
+        flags = len(encoding.gaps) + sum(len(category.flagged) for category in encoding.categories)
+        return Stack([member.numeric for member in members], [member.weights for member in members], numbers, flags)
