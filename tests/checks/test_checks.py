@@ -9,6 +9,7 @@ from made_up import logistic_rows
 
 import rarefind
 from rarefind.checks.figures import overfitting
+from rarefind.checks.rate_shift import rate_shift
 from rarefind.simulate import simulated_payments
 
 X, Y, _ = logistic_rows(2000)
@@ -81,3 +82,12 @@ def test_labels_that_the_model_never_saw(payments_model):
 def test_the_verdict_on_overfitting(loss, val_loss, kept, verdict):
     history = [{"loss": one, "val_loss": other} for one, other in zip(loss, val_loss, strict=True)]
     assert overfitting(history, kept, most_epochs=4) == verdict
+
+
+def test_thousands_of_small_classes_in_a_random_order_show_no_shift():
+    y = np.random.default_rng(0).integers(0, 2_000, 20_000)
+    order, weight = np.arange(len(y), dtype=float), np.ones(len(y))
+    assert rate_shift(order, y, weight, 2_000) is None
+    y[:300] = 7
+    y[:2_000] %= 200
+    assert rate_shift(order, y, weight, 2_000).label == 7

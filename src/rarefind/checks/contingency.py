@@ -48,11 +48,15 @@ def skill_alone(bins: np.ndarray, y: np.ndarray, weight: np.ndarray, rare: list[
 
 
 def dependence(table: np.ndarray) -> float:
-    """How far a table of counts is from independence, as a z-score (the G-test, by Wilson and Hilferty's cube root)."""
+    """How far a table of counts is from independence, as a z-score (by Wilson and Hilferty's cube root).
+
+    Over many small cells the G-test runs high, and in one tiny cell Pearson's does, so the lower of the two counts.
+    """
     table = table[table.sum(1) > 0][:, table.sum(0) > 0]
     freedom = (table.shape[0] - 1) * (table.shape[1] - 1)
     if freedom < 1:
         return 0.0
     expected = np.outer(table.sum(1), table.sum(0)) / table.sum()
     g = max(0.0, 2 * (table * np.log(np.maximum(table, 1e-300) / expected)).sum())
-    return float(((g / freedom) ** (1 / 3) - 1 + 2 / (9 * freedom)) / np.sqrt(2 / (9 * freedom)))
+    statistic = min(g, ((table - expected) ** 2 / expected).sum())
+    return float(((statistic / freedom) ** (1 / 3) - 1 + 2 / (9 * freedom)) / np.sqrt(2 / (9 * freedom)))
