@@ -30,6 +30,11 @@ def log_softmax(xp: Any, logits: Tensor) -> Tensor:
     return shifted - xp.log(xp.sum(xp.exp(shifted), axis=-1, keepdims=True))
 
 
+def for_row_sums(logits: np.ndarray) -> np.ndarray:
+    """In float64, and column-major if there are few classes: NumPy is slow along a short last axis."""
+    return logits.astype(np.float64, "F" if logits.shape[1] < 16 else "C")
+
+
 def draw(rng: np.random.Generator, weight: np.ndarray, size: int) -> np.ndarray:
     """`size` row numbers, in order, each appearing as nearly in proportion to its weight as can be."""
     edges = np.cumsum(weight, dtype=np.float64)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rarefind.arrays import Stored, Tensor
+from rarefind.arrays import Stored, Tensor, for_row_sums
 from rarefind.columns.batch import Batch
 from rarefind.columns.column import Column
 from rarefind.decide.calibration import Calibration, undo_focus
@@ -25,7 +25,6 @@ from rarefind.parallel import in_threads, one_blas_thread
 SPAN = 16_384
 SPAN_CHARACTERS = 128 * SPAN
 CELLS_AT_ONCE = 1 << 17
-FEW_CLASSES = 16
 FEW_ROWS = 32  # So many go through all the members at once.
 
 
@@ -45,9 +44,7 @@ class Member:
             cuts = range(self._slice, len(inputs.numeric), self._slice)
             pairs = zip(np.split(inputs.numeric, cuts), np.split(inputs.flags, cuts), strict=True)
             slices = [Inputs(*pair, (), None) for pair in pairs]
-        logits = np.concatenate([score(backend, self.weights, rows, activation) for rows in slices])
-        # NumPy sums over a short last axis slowly, so the longer one goes last in memory.
-        return logits.astype(np.float64, "F" if logits.shape[1] < FEW_CLASSES else "C")
+        return for_row_sums(np.concatenate([score(backend, self.weights, rows, activation) for rows in slices]))
 
     @cached_property
     def _slice(self) -> int:

@@ -8,10 +8,11 @@ from rarefind.arrays import balanced, priority_sample
 from rarefind.decide.calibration import Calibration, by_tag, match_members, undo_focus
 from rarefind.decide.choose import choose_rule
 from rarefind.decide.costs import PooledCosts
+from rarefind.evaluation.figures import RANKED_ROWS
 from rarefind.features.backend import NUMPY
 from rarefind.features.encoding import Encoded, Encoding
 from rarefind.features.numeric import FittedFeatures, FoldTargets, fit_numeric_features
-from rarefind.metrics.scores import Metrics, Scored, compute_metrics
+from rarefind.metrics.scores import Metrics, Outcomes, Scored, compute_metrics
 from rarefind.model.model import Decision
 from rarefind.model.scorer import Member, Scorer
 from rarefind.notes import Note
@@ -119,7 +120,9 @@ def fit(data: Dataset, validation: Validation, job: Job) -> Fitted:
         else:
             last = held
         raw = last.scored(testing, None)
-        exercise = compute_metrics(raw, raw.probabilities.argmax(1), data.rare)
+        exercise = compute_metrics(
+            raw.thinned(RANKED_ROWS)[1], Outcomes.of(raw, raw.probabilities.argmax(1)), data.rare
+        )
     scored = tuned if np.array_equal(testing, tuning) else held.scored(testing, calibration)
     evaluated, stored = np.flatnonzero(testing), tuned.thinned(max(2_000, STORED_CELLS // classes))[1]
     decision = Decision(

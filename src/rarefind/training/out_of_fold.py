@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rarefind.arrays import balanced, log_softmax, priority_sample
+from rarefind.arrays import balanced, for_row_sums, log_softmax, priority_sample
 from rarefind.decide.calibration import CELLS_AT_ONCE, Calibration, fit_calibration, fit_tag_calibration, undo_focus
 from rarefind.features.backend import NUMPY
 from rarefind.features.encoding import Encoded
@@ -58,11 +58,11 @@ class OutOfFold:
     def scored(self, wanted: np.ndarray, calibration: Calibration | None) -> Scored:
         """Each wanted row's mean probabilities over the members that held it out; with no calibration, raw ones."""
         pairs, kept = np.flatnonzero(wanted[self._row]), np.flatnonzero(wanted)
-        means = np.zeros((len(kept), self._logits.shape[1]))
+        means, place = np.zeros((len(kept), self._logits.shape[1])), np.cumsum(wanted) - 1
         for at in range(0, len(pairs), self._span):
             block = pairs[at : at + self._span]
-            row, logits = self._row[block], self._logits[block].astype(float)
+            row, logits = self._row[block], for_row_sums(self._logits[block])
             each = calibration(np, self._unfocused(logits)) if calibration else np.exp(log_softmax(np, logits))
-            cells = np.searchsorted(kept, row)[:, None] * means.shape[1] + np.arange(means.shape[1])
+            cells = place[row, None] * means.shape[1] + np.arange(means.shape[1])
             np.add.at(means.ravel(), cells.ravel(), (each / self._times_held[row, None]).ravel())
         return self._data.scored(kept, means)
