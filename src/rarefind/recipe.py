@@ -41,11 +41,11 @@ class Features(Settings):
     crosses: int = Field(36, ge=0, le=128, description="most combinations of categories to target-encode")
     target_encoding: bool = Field(True, description="of categories with too many values to one-hot encode them all")
     text: Literal["ngrams", "words"] = Field("ngrams", description="word and character n-grams, or a bag of words")
-    vocabulary: PositiveInt = Field(200_000, description="most tokens kept for a text column")
+    vocabulary: PositiveInt = Field(80_000, description="most tokens kept, over all text columns")
     token_dropout: Share = Field(0.7, description="share of a text's tokens hidden in each training step")
     encoder: str = Field("", description="a sentence encoder on Hugging Face, or its folder")
     prompt: str | None = Field(None, description="put before each text for the encoder; unset, the encoder's own")
-    long_texts: bool = Field(True, description="boost keywords in long texts, and score still longer ones by passage")
+    long_texts: bool = Field(True, description="score texts far longer than training's by passage")
 
     @property
     def offsets_dilution(self) -> bool:

@@ -8,11 +8,12 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score
 
 import rarefind
+from rarefind.engine.batches import TokenDropout
 from rarefind.features.backend import NUMPY
 from rarefind.features.keywords import keyword_scales
 from rarefind.features.ngrams import Ngrams
 from rarefind.features.passages import Passages, pooled
-from rarefind.features.tokens import spans
+from rarefind.features.tokens import Tokens, spans
 
 RNG = np.random.default_rng(0)
 WORDS = ["".join(RNG.choice(list(string.ascii_lowercase), 5)) for _ in range(3_000)]
@@ -43,18 +44,17 @@ def test_one_telling_word_is_learned_from_long_texts():
     assert average_precision_score(y[400:], model.predict_proba(texts[400:])[:, 1]) > 0.9
 
 
-def test_keywords_are_scaled_only_in_long_texts_and_by_the_rows_marked():
+def test_a_keyword_is_scaled_up_only_by_a_members_own_rows():
     rng, y = np.random.default_rng(1), np.arange(200) % 5 == 0
     first_half = np.arange(200) < 100
-
-    def scales(words, rows):
-        texts = [text(rng, words) + " refund" * int(rare) for rare in y & first_half]
-        vocabulary = Ngrams.fit(texts, 50_000)
-        return keyword_scales(vocabulary.tokens(NUMPY, texts), y, rows), vocabulary.tokens(NUMPY, ["refund"]).ids
-
-    found, of_refund = scales(200, first_half)
-    assert found[of_refund].max() > 3 and (found > 1).sum() < 30
-    assert scales(200, ~first_half)[0] is None and scales(10, first_half)[0] is None
+    texts = [text(rng, 50) + " refund" * int(rare) for rare in y & first_half]
+    vocabulary, _ = Ngrams.fit(texts, 50_000)
+    tokens, of_refund = vocabulary.tokens(NUMPY, texts), vocabulary.tokens(NUMPY, ["refund"]).ids
+    members = np.array([first_half, ~first_half])
+    seen, unseen = keyword_scales(tokens, y, members)
+    assert seen.argmax() in of_refund and seen.max() > 3 and unseen[seen.argmax()] < 1
+    assert np.array_equal(seen, keyword_scales(tokens, y ^ ~first_half, members)[0])
+    assert np.square(tokens.weights * seen[tokens.ids]).sum() == pytest.approx(np.square(tokens.weights).sum(), 1e-3)
 
 
 def test_a_model_of_short_texts_finds_the_passage_anywhere_in_a_long_one(short_model, tmp_path):
@@ -106,13 +106,24 @@ def test_spans_cover_every_row_and_pass_the_limit_by_at_most_one(sizes, most):
     assert sum(parts, []) == sizes and all(sum(part[:-1]) < most for part in parts)
 
 
-def test_a_rare_tags_keyword_is_scaled_even_in_short_texts():
+def test_a_rare_tags_keyword_is_scaled_up_too():
     rng, tags = np.random.default_rng(1), np.arange(600)[:, None] % [2, 50] == 0
     texts = [text(rng, 10) + " common" * int(first) + " scarce" * int(second) for first, second in tags]
-    vocabulary = Ngrams.fit(texts, 50_000)
-    scales = keyword_scales(vocabulary.tokens(NUMPY, texts), tags, np.ones(600, bool))
+    vocabulary, _ = Ngrams.fit(texts, 50_000)
+    [scales] = keyword_scales(vocabulary.tokens(NUMPY, texts), tags, np.ones((1, 600), bool))
     common, scarce = (scales[vocabulary.tokens(NUMPY, [word]).ids].max() for word in ("common", "scarce"))
-    assert scarce == pytest.approx(common, rel=0.25) and scarce > 1.1
+    assert min(common, scarce) > 3 * np.median(scales)
+
+
+@given(st.lists(st.integers(0, 40), min_size=1, max_size=6).filter(any), st.sampled_from([0, 0.3, 0.7]))
+def test_token_dropout_keeps_each_tokens_weight_on_average(lengths, dropout):
+    rng, size, draws = np.random.default_rng(0), sum(lengths), 2_000
+    tokens = Tokens(np.arange(size, dtype=np.int32), np.ones(size, "f4"), np.cumsum([0, *lengths]), len(lengths), size)
+    rows = np.tile(np.arange(len(lengths)), (draws, 1))
+    ids, weights = TokenDropout(tokens, dropout, rng).gather(rng, rows, np.full(size, 2, "f4"))
+    owner = np.repeat(np.arange(len(lengths)), lengths)
+    assert (owner[ids] == rows[..., None])[weights > 0].all()
+    np.testing.assert_allclose(np.bincount(ids.ravel(), weights.ravel()) / draws, 2, rtol=dropout / 2)
 
 
 def test_tags_pool_their_odds_apart():

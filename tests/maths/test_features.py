@@ -14,7 +14,7 @@ from rarefind.features.target_encoding import TargetEncoding
 
 LETTERS = string.ascii_lowercase[:6] + "012 ?éж返金"
 texts = st.text(LETTERS, max_size=30)
-NGRAMS = Ngrams.fit(["".join(row) for row in np.random.default_rng(0).choice(list(LETTERS), (400, 30))], 20_000)
+NGRAMS, _ = Ngrams.fit(["".join(row) for row in np.random.default_rng(0).choice(list(LETTERS), (400, 30))], 20_000)
 
 
 def bag(batch, row=0):
@@ -82,3 +82,11 @@ def test_rates_rank_values_by_their_labels_and_give_a_new_value_the_overall_rate
     risky, safe, new = cross.apply(NUMPY, [np.array([0, 1, 6])])[:, 0]
     assert risky > new == 0 > safe
     assert (np.sign(trained[:, 0]) == np.where(slots == 0, 1, -1)).all()
+
+
+@given(st.lists(texts, min_size=2, max_size=8), st.text(max_size=30))
+def test_counts_kept_from_fitting_give_the_same_tokens_and_held_out_rows_teach_nothing(trained, held_out):
+    batch = [*trained, held_out]
+    ngrams, counts = Ngrams.fit(batch, 500, np.arange(len(batch)) < len(trained))
+    assert np.array_equal(ngrams.buckets.keys, Ngrams.fit(trained, 500)[0].buckets.keys)
+    assert (ngrams.of_counts(counts).to_csr() != ngrams.tokens(NUMPY, batch).to_csr()).nnz == 0

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from rarefind.engine.epoch import Batches, Tree
 from rarefind.features.tokens import Tokens
 
-WIDEST_WINDOW = 2048
+WIDEST_SAMPLE = 2048
+CELLS_AT_ONCE = 1 << 16
+JITTER_CELLS = 1 << 17
 
 
 def padded_size(size: int, minimum: int = 8) -> int:
@@ -35,36 +36,34 @@ def stack_batches(
 
 
 class TokenDropout:
-    """Each step reads a random window of a text's shuffled tokens, so that dropped tokens cost nothing."""
+    """Each step reads a stratified sample of a text's tokens, so that dropped tokens cost nothing."""
 
     def __init__(self, tokens: Tokens, dropout: float, rng: np.random.Generator) -> None:
-        self._lengths = np.diff(tokens.layout).astype(np.int64)
-        self._kept = np.ceil(self._lengths * (1 - dropout)).astype(np.int64)
+        self._tokens, lengths = tokens, np.diff(tokens.layout)
+        kept = np.ceil(lengths * (1 - dropout))
         # Under dropout the longest texts just lose more tokens, instead of making every batch wide.
-        width = min(np.quantile(self._kept, 0.7), WIDEST_WINDOW) if dropout else self._kept.max()
-        self._width = padded_size(max(1, int(width)))
-        self._kept = np.minimum(self._kept, self._width)
-
-        # Each text's first tokens come again after its last, so that a window can wrap around.
-        spans = self._lengths + self._kept
-        self._starts = np.cumsum(spans) - spans
-        ids, weights = (np.zeros(spans.sum() + self._width, dtype) for dtype in (np.int32, np.float32))
-        for length in np.unique(self._lengths[self._lengths > 0]):
-            texts = np.flatnonzero(self._lengths == length)
-            order = rng.permuted(tokens.layout[texts, None] + np.arange(length), axis=1)
-            order = np.hstack([order, order[:, : self._kept[texts[0]]]])
-            places = self._starts[texts, None] + np.arange(order.shape[1])
-            ids[places], weights[places] = tokens.ids[order], tokens.weights[order]
-        self._ids, self._weights = sliding_window_view(ids, self._width), sliding_window_view(weights, self._width)
+        width = min(np.quantile(kept, 0.7), WIDEST_SAMPLE) if dropout else kept.max()
+        self._places = np.arange(padded_size(max(1, int(width))), dtype=np.float32)
+        self._kept = np.minimum(kept, len(self._places)).astype(np.float32)
+        self._stride = (lengths / np.maximum(self._kept, 1)).astype(np.float32)
+        # Each token is drawn from a stratum of its own. Ready-made draws are quicker than new ones.
+        jitter = rng.integers(256, size=(JITTER_CELLS // len(self._places) + 1, len(self._places)), dtype=np.uint8)
+        self._strata = self._places + jitter * np.float32(bool(dropout) / 256)
 
     def gather(
         self, rng: np.random.Generator, rows: np.ndarray, scales: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Ids and weights, with one more axis than `rows`. Weights are scaled up for the tokens left out."""
-        lengths, kept = self._lengths[rows], self._kept[rows]
-        starts = self._starts[rows] + (rng.random(rows.shape) * lengths).astype(np.int64)
-        weights = self._weights[starts]
-        weights *= np.arange(self._width) < kept[..., None]
-        weights *= (lengths / np.maximum(kept, 1)).astype(np.float32)[..., None]
-        ids = self._ids[starts]
-        return ids, weights if scales is None else weights * scales[ids]
+        tokens, flat, width = self._tokens, rows.ravel(), len(self._places)
+        ids, weights = np.empty((len(flat), width), np.int32), np.empty((len(flat), width), np.float32)
+        for start in range(0, len(flat), size := CELLS_AT_ONCE // width + 1):
+            texts = flat[block := slice(start, start + size)]
+            stride = self._stride[texts, None]
+            places = (self._strata[rng.integers(len(self._strata), size=len(texts))] * stride).astype(np.int64)
+            places += tokens.layout[texts, None]
+            tokens.ids.take(places, out=ids[block], mode="clip")
+            tokens.weights.take(places, out=weights[block], mode="clip")
+            weights[block] *= (self._places < self._kept[texts, None]) * stride
+            if scales is not None:
+                weights[block] *= scales.take(ids[block], mode="clip")
+        return ids.reshape(*rows.shape, width), weights.reshape(*rows.shape, width)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -69,7 +68,7 @@ def _train_networks(
     sizes = [Sizes(fitted.values.shape[1], fitted.flags.shape[1], vocabularies, embeddings) for fitted in data.features]
     shared = Sizes.covering(sizes)
     texts = [TokenDropout(tokens, recipe.features.token_dropout, rng) for tokens in encoded.tokens]
-    scales = in_threads(partial(_token_scales, data), data.split.train)
+    scales = _token_scales(data)
 
     validation = EpochScores(data, rng)
     rare_rows = np.isin(data.rows.y[data.split.tune.any(0)], data.rare).sum()
@@ -113,9 +112,12 @@ def _train_networks(
     return averaged(runs, rare_rows) if len(runs) > 1 else runs[0]
 
 
-def _token_scales(data: TrainingData, rows: np.ndarray) -> list[np.ndarray | None]:
-    wanted = data.recipe.features.offsets_dilution
-    return [keyword_scales(tokens, data.labels, rows) if wanted else None for tokens in data.encoded.tokens]
+def _token_scales(data: TrainingData) -> list[list[np.ndarray | None]]:
+    """By member and text column. The classic bag of words has none."""
+    members, texts = data.split.train, data.encoded.tokens
+    if data.recipe.features.text == "words" or not texts:
+        return [[None] * len(texts) for _ in members]
+    return list(map(list, zip(*(keyword_scales(tokens, data.labels, members) for tokens in texts), strict=True)))
 
 
 def _batches(

@@ -34,18 +34,25 @@ class EpochScores:
         self._y, self._labels = y[np.concatenate(rows)], data.labels[np.concatenate(rows)]
         self._weight = weight[np.concatenate(rows)] * np.concatenate([stands_for[mask] for mask in masks])
 
-    def _chunks(self, features: FittedFeatures, rows: np.ndarray) -> list[Inputs]:
-        size = ROWS_AT_ONCE if features.bins else 8 * ROWS_AT_ONCE
-        parts = [self._data.encoded.take(rows[start : start + size]) for start in range(0, len(rows), size)]
-        return [Inputs(*features.numeric.apply(NUMPY, part), part.tokens, part.embeddings) for part in parts]
+    def _chunks(self, features: FittedFeatures, rows: np.ndarray) -> list[tuple[Inputs, np.ndarray]]:
+        """The inputs of a few rows at a time, but for their tokens, which are too many to keep a copy of."""
+        encoded, size = self._data.encoded, ROWS_AT_ONCE if features.bins else 8 * ROWS_AT_ONCE
+        parts = [rows[start : start + size] for start in range(0, len(rows), size)]
+        return [(Inputs(*features.numeric.apply(NUMPY, encoded.table(part)), (), None), part) for part in parts]
+
+    def _logits(self, weights: Weights, table: Inputs, rows: np.ndarray) -> np.ndarray:
+        encoded = self._data.encoded
+        tokens, embeddings = [column.take(rows) for column in encoded.tokens], encoded.embeddings
+        inputs = table._replace(tokens=tokens, embeddings=None if embeddings is None else embeddings[rows])
+        return score(NUMPY, weights, inputs, self._data.recipe.activation)
 
     def __call__(self, weights: list[Weights]) -> Record:
         if not len(self._y):
             return {"val_loss": None, "val_accuracy": None, "val_ap": None}
         recipe, balance, y = self._data.recipe, self._data.balance, self._y
         members = zip(weights, self._inputs, strict=True)
-        work = [(member, inputs) for member, chunks in members for inputs in chunks]
-        logits = np.concatenate(in_threads(lambda pair: score(NUMPY, *pair, recipe.activation), work))
+        work = [(member, *chunk) for member, chunks in members for chunk in chunks]
+        logits = np.concatenate(in_threads(lambda job: self._logits(*job), work))
         # Loss and accuracy are at the batches' class mix, so that they compare with the training figures.
         as_drawn = self._weight * balance.oversampling[y]
         loss = recipe.loss.scale * balance.class_weight[y] * label_loss(logits, self._labels, recipe.loss.gamma)

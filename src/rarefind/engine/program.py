@@ -34,7 +34,7 @@ def _program(
 ) -> Program:
     def bag(table: jax.Array, tokens: tuple[jax.Array, jax.Array]) -> jax.Array:
         ids, weights = tokens
-        total = (table.at[ids].get(mode="promise_in_bounds") * weights[..., None]).sum(1)
+        total = jnp.einsum("rtu,rt->ru", table.at[ids].get(mode="promise_in_bounds"), weights)
         return optax.scale_gradient(total, -optimizer.token_rate * len(ids)) if optimizer.token_rate else total
 
     def logits(weights: Weights, inputs: Inputs, seed: jax.Array) -> jax.Array:

@@ -63,7 +63,8 @@ def initial_weights(
         matrices = np.split(tower("text", (width,), ends[-1] + sizes.embeddings), ends)
         for column, size in enumerate(shared.vocabularies):
             # Under plain SGD a token that training never meets would keep its initial vector, so that must be zero.
-            weights[f"text.0.tokens{column}"] = padded(matrices[column] * (not recipe.optimizer.token_rate), size, 0)
+            name, zeros = f"text.0.tokens{column}", np.zeros((size, matrices[column].shape[1]), np.float32)
+            weights[name] = zeros if recipe.optimizer.token_rate else padded(matrices[column], size, 0)
         if sizes.embeddings:
             weights["text.0.embeddings"] = matrices[-1]
 

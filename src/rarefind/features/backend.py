@@ -24,11 +24,15 @@ class Index:
     def __len__(self) -> int:
         return len(self.keys)
 
-    @cached_property
-    def _slots(self) -> np.ndarray:
+    def table(self) -> np.ndarray:
+        """The slot of every integer, up to one past the last key."""
         slots = np.full(self.keys[-1] + 2, len(self), np.int32)
         slots[self.keys] = np.arange(len(self))
         return slots
+
+    @cached_property
+    def _slots(self) -> np.ndarray:
+        return self.table()
 
     def find(self, queries: np.ndarray) -> np.ndarray:
         if not len(self):

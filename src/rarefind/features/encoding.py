@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -17,16 +17,16 @@ from rarefind.features.backend import NUMPY, Backend
 from rarefind.features.categories import Category
 from rarefind.features.dates import PARTS, date_parts
 from rarefind.features.encoder import Encoder
-from rarefind.features.ngrams import Ngrams
+from rarefind.features.ngrams import MOST_PER_CHARACTER, Counts, Ngrams
 from rarefind.features.passages import Passages
 from rarefind.features.tokens import Tokens, in_chunks
 from rarefind.features.words import Words
-from rarefind.parallel import in_threads
 from rarefind.recipe import Features
 
 # Far beyond any measurement, yet a product of two still fits in float32.
 LARGEST = 1e18
 MOST_FLAGS = 32
+Counted = dict[str, list[Counts]]  # by text column
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,8 @@ class Encoding:
         rows: np.ndarray,
         classes: int,
         settings: Features,
-    ) -> "Encoding":
-        """`rows` is a mask of the training rows."""
+    ) -> tuple["Encoding", Counted]:
+        """`rows` is a mask of the training rows. The counts spare `encode` from hashing these texts again."""
 
         def named(kind: str) -> list[str]:
             return [column.name for column in columns if column.kind == kind]
@@ -78,10 +78,7 @@ class Encoding:
         first_part = np.r_[np.arange(len(numbers)), len(numbers) + PARTS * np.arange(len(dates))]
         # With many classes, many values of one category may each point to a class of their own.
         flags = max(MOST_FLAGS, 4 * classes)
-        vectorizer = Ngrams if settings.text == "ngrams" else Words
-        size = settings.vocabulary
-        texts = {name: vectorizer.fit(typed[name].filter(rows).to_list(), size) for name in named("text")}
-        texts = {name: vocabulary for name, vocabulary in texts.items() if len(vocabulary)}
+        texts, counted = _vocabularies({name: typed[name] for name in named("text")}, rows, settings)
         encoder = Encoder.named(settings.encoder, settings.prompt) if settings.encoder and texts else None
         lengths = {name: typed[name].filter(rows).str.len_chars().to_numpy() for name in texts}
         if encoder and cache_folder():
@@ -95,15 +92,17 @@ class Encoding:
             encoder,
             {column.name: column.zone for column in columns if column.zone},
             {name: Passages.fit(lengths[name]) for name in texts if settings.offsets_dilution},
-        )
+        ), counted
 
     @cached_property
     def calendar(self) -> list[int]:
         """The encoded numbers that move on as weeks go by: each date itself, and its place in the year."""
         return [len(self.numbers) + PARTS * date + part for date in range(len(self.dates)) for part in (0, 1)]
 
-    def encode(self, backend: Backend, typed: Batch) -> Encoded:
-        xp = backend.xp
+    def encode(self, backend: Backend, typed: Batch, counted: Counted | None = None) -> Encoded:
+        """Empties `counted`, to free its memory."""
+        xp, texts = backend.xp, self.texts.items()
+        tokens = [_tokens(backend, known, typed[name], (counted or {}).pop(name, None)) for name, known in texts]
         local = [wall_clock(xp, typed[name], self.zones.get(name, "")) for name in self.dates]
         columns = [backend.bounded(time + 0.0, LARGEST) for time in local]
         columns = [typed[name] for name in self.numbers] + [part for time in columns for part in date_parts(xp, time)]
@@ -117,14 +116,30 @@ class Encoding:
             numbers,
             slots,
             xp.concat([xp.isnan(xp.take(numbers, xp.asarray(self.gaps), axis=1)), *flags], axis=1),
-            [_tokens(backend, vocabulary, typed[name]) for name, vocabulary in self.texts.items()],
+            tokens,
             self.encoder and np.hstack([self.encoder.embed(list(typed[name])) for name in self.texts]),
         )
 
 
-def _tokens(backend: Backend, vocabulary: Ngrams | Words, texts: Any) -> Tokens:
+def _vocabularies(
+    columns: dict[str, Any], rows: np.ndarray, settings: Features
+) -> tuple[dict[str, Ngrams | Words], Counted]:
+    """The columns share the room, by the square root of their sizes, which is about how a vocabulary grows."""
+    sizes = {name: (1 + cells.filter(rows).str.len_bytes().mean()) ** 0.5 for name, cells in columns.items()}
+    vocabularies, counted = dict[str, Ngrams | Words](), {}
+    for name, cells in columns.items():
+        most = round(settings.vocabulary * sizes[name] / sum(sizes.values()))
+        if settings.text == "ngrams":
+            vocabularies[name], counted[name] = Ngrams.fit(cells.to_list(), most, rows)
+        else:
+            vocabularies[name] = Words.fit(cells.filter(rows).to_list(), most)
+    return {name: vocabulary for name, vocabulary in vocabularies.items() if len(vocabulary)}, counted
+
+
+def _tokens(backend: Backend, vocabulary: Ngrams | Words, texts: Any, counts: list[Counts] | None) -> Tokens:
+    if counts and isinstance(vocabulary, Ngrams):
+        return vocabulary.of_counts(counts)
     if backend is not NUMPY:
         return vocabulary.tokens(backend, texts)
-    return Tokens.stacked(
-        in_threads(lambda chunk: vocabulary.tokens(backend, chunk).as_int32(), in_chunks(list(texts)))
-    )
+    most = MOST_PER_CHARACTER * int((backend.lengths(texts) + 2).sum())
+    return Tokens.stacked(partial(vocabulary.tokens, backend), in_chunks(list(texts)), most)

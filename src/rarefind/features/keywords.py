@@ -1,58 +1,61 @@
-"""Supervised token weights for long texts and for tags, in the manner of NBSVM (Wang and Manning, 2012).
+"""Supervised token weights: the log-count ratios of NBSVM (Wang and Manning, 2012).
 
-A text's vector has a fixed norm, so among thousands of words a telling one is learned more slowly than the rest are
-memorised. Training scales such tokens up, and then folds the scales into their vectors, so scoring needs nothing more.
+Under SGD a token's scale sets how fast it is learned. So telling tokens are learned before the rest are memorised.
+Training folds the scales into the token vectors, and scoring needs nothing more.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.special import xlogy
 
-from rarefind.features.tokens import Tokens
+from rarefind.features.tokens import Tokens, spans
+from rarefind.parallel import in_threads
 
-# About 300 characters. Up to this mean length, tokens are scaled only for tags, of which the rare are learned slowly.
-SHORT_TEXT_TOKENS = 1_000
-# The most that a token's squared scale grows, for each such length in the mean text.
-MOST_BOOST = 10
-LEAST_STRENGTH = 0.3  # of the boost, which is whole from twice that length
+# A token that says nothing alone may still say something beside others.
+LEAST_RATIO = 0.12
+TOKENS_AT_ONCE = 2_000_000
 
 
-def keyword_scales(tokens: Tokens, labels: np.ndarray, rows: np.ndarray) -> np.ndarray | None:
-    """A factor for each token, from the classes or tags of the rows marked. None if all would be 1."""
-    length = len(tokens.ids) / tokens.count / SHORT_TEXT_TOKENS
-    if length <= 1 and labels.ndim == 1:
-        return None
-    classes = (labels == np.unique(labels)[:, None] if labels.ndim == 1 else labels.T) & rows  # (classes, rows)
-    sizes = classes.sum(1, keepdims=True)
+def keyword_scales(tokens: Tokens, labels: np.ndarray, members: np.ndarray) -> list[np.ndarray]:
+    """For each member, a factor for each token, from the classes or tags of the rows that its mask marks."""
+    classes = labels == np.unique(labels)[:, None] if labels.ndim == 1 else labels.T > 0
+    masks = np.vstack([classes, np.ones(tokens.count, bool)])
+    everywhere, squares = _document_counts(tokens, masks), np.zeros(tokens.size)
+    for start in range(0, len(tokens.ids), TOKENS_AT_ONCE):
+        block = slice(start, start + TOKENS_AT_ONCE)
+        squares += np.bincount(tokens.ids[block], tokens.weights[block] ** 2, tokens.size)
 
-    def summed(values: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        """(masks, vocabulary), over the rows of each mask."""
-        return (csr_array(masks, dtype=np.float32) @ replace(tokens, weights=values).to_csr()).toarray()
+    def scales(rows: np.ndarray) -> np.ndarray:
+        counts = everywhere - _document_counts(tokens, masks & ~rows)
+        ratios = _typical_ratios(counts, (classes & rows).sum(1) / rows.sum())
+        # The more classes there are, the less one scale says about any of them.
+        scales = (LEAST_RATIO + ratios) ** (len(classes) ** -0.15)
+        # Texts keep their mean squared norm, so that one learning rate suits any.
+        return (scales * np.sqrt(squares.sum() / (squares @ scales**2))).astype(np.float32)
 
-    counts = summed(np.ones_like(tokens.weights), np.vstack([classes, rows]))
-    total, squares, boost = counts[-1].astype(float), summed(tokens.weights**2, classes), np.zeros(tokens.size)
-    bonferroni = 2 * np.log(tokens.size * len(classes))  # roughly
-    for hits, size, squared in zip(counts, sizes, squares, strict=False):
-        # Only a token that is commoner in the class than outside it.
-        found = np.flatnonzero(hits * rows.sum() > total * size)
-        excess = np.maximum(_g_test(hits[found], total[found], size, rows.sum()) / bonferroni - 1, 0)
-        if excess.any():
-            # However small the class, its keywords together add about 1 to the squared norm of each of its texts.
-            boost[found] = np.maximum(boost[found], excess * size / (squared[found] @ excess))
-    if not boost.any():
-        return None
-    return np.sqrt(1 + np.minimum(boost * np.clip(length / 2, LEAST_STRENGTH, 1), MOST_BOOST * (1 + length))).astype(
-        np.float32
-    )
+    return in_threads(scales, members)
 
 
-def _g_test(counts: np.ndarray, total: np.ndarray, size: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """For each token: whether the share of texts that have it differs between a class and the rest."""
+def _document_counts(tokens: Tokens, masks: np.ndarray) -> Any:
+    """A sparse (masks, vocabulary) matrix: how many of each mask's rows have each token."""
+    from scipy.sparse import csr_array  # Slow to import, and a table's model never needs it.
 
-    def log_likelihood(hits: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return xlogy(hits, hits) + xlogy(rows - hits, rows - hits) - xlogy(rows, rows)
+    rows, counts = np.flatnonzero(masks.any(0)), csr_array((len(masks), tokens.size), dtype=np.float32)
+    for span in spans(np.diff(tokens.layout)[rows], TOKENS_AT_ONCE):
+        part = tokens.take(rows[span])
+        presence = replace(part, weights=np.ones_like(part.weights)).to_csr()
+        counts += csr_array(masks[:, rows[span]], dtype=np.float32) @ presence
+    return counts
 
-    apart = log_likelihood(counts.astype(float), size) + log_likelihood(total - counts, rows - size)
-    return 2 * (apart - log_likelihood(total, rows))
+
+def _typical_ratios(counts: Any, shares: np.ndarray) -> np.ndarray:
+    """Each token's root mean square, over the classes, of its log-count ratio. The last row of `counts` is the total.
+
+    Both sides are scaled to the smaller before they are smoothed, so absence from a rare class is weak evidence.
+    """
+    total, squares = counts[-1:].toarray()[0], np.zeros(counts.shape[1], np.float32)
+    for k, share in enumerate(shares.tolist()):
+        inside = counts[k : k + 1].toarray()[0]
+        squares += np.log((1 + inside * (1 - share)) / (1 + (total - inside) * share)) ** 2
+    return np.sqrt(squares / len(shares))

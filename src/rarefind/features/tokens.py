@@ -1,15 +1,20 @@
 """Sparse rows of weighted tokens."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from rarefind.arrays import Tensor
+from rarefind.parallel import cores, in_threads
+
+Chunk = TypeVar("Chunk")
 
 # A text makes five times as many n-grams as it has characters, each of which takes several 64-bit numbers to count.
 CHARACTERS_AT_ONCE = 100_000
+TEXTS_AT_ONCE = 1_000  # so that a row and a bucket fit in 32 bits together
 
 
 @dataclass(frozen=True)
@@ -29,17 +34,22 @@ class Tokens:
         picked = self.to_csr()[rows]
         return Tokens(picked.indices, picked.data, picked.indptr, len(rows), self.size)
 
-    def as_int32(self) -> "Tokens":
-        return Tokens(self.ids.astype(np.int32), self.weights, self.layout, self.count, self.size)
-
     @classmethod
-    def stacked(cls, parts: list["Tokens"]) -> "Tokens":
-        """The rows of several, one after another."""
-        layout = np.cumsum(np.concatenate([[0], *(np.diff(part.layout) for part in parts)]))
-        # SciPy would copy the ids to match a wider type.
-        layout = layout.astype(np.int32 if layout[-1] < 2**31 else np.int64)
-        ids, weights = np.concatenate([part.ids for part in parts]), np.concatenate([part.weights for part in parts])
-        return cls(ids, weights, layout, len(layout) - 1, parts[0].size)
+    def stacked(cls, make: Callable[[Chunk], "Tokens"], chunks: list[Chunk], most: int) -> "Tokens":
+        """The rows made of each chunk, one after another, with at most so many tokens.
+
+        Only a few chunks are held apart at a time, and room that is never written to takes no memory.
+        """
+        ids, weights, ends, used = np.empty(most, np.int32), np.empty(most, np.float32), [np.zeros(1, int)], 0
+        for start in range(0, len(chunks), group := 8 * cores()):
+            for part in in_threads(make, chunks[start : start + group]):
+                ends.append(used + part.layout[1:])
+                place = slice(used, used := used + len(part.ids))
+                ids[place], weights[place] = part.ids, part.weights
+        for array in (ids, weights):
+            array.resize(used, refcheck=False)  # SciPy would copy a slice, and the ids to match a wider layout.
+        layout = np.concatenate(ends).astype(np.int32 if used < 2**31 else np.int64)
+        return cls(ids, weights, layout, len(layout) - 1, part.size)
 
 
 def spans(sizes: np.ndarray, most: int) -> list[slice]:
@@ -51,4 +61,5 @@ def spans(sizes: np.ndarray, most: int) -> list[slice]:
 def in_chunks(texts: list[str]) -> list[list[str]]:
     if len(texts) == 1:
         return [texts]
-    return [texts[span] for span in spans(np.fromiter(map(len, texts), np.int64) + 2, CHARACTERS_AT_ONCE)]
+    sizes = np.maximum(np.fromiter(map(len, texts), np.int64), CHARACTERS_AT_ONCE // TEXTS_AT_ONCE)
+    return [texts[span] for span in spans(sizes, CHARACTERS_AT_ONCE)]

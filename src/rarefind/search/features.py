@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, hstack
 from rarefind.columns.batch import Batch
 from rarefind.features.backend import NUMPY
 from rarefind.features.encoder import Encoder
-from rarefind.features.encoding import Encoded, Encoding
+from rarefind.features.encoding import Counted, Encoded, Encoding
 from rarefind.features.ngrams import IDF_POWER, Ngrams
 
 BINS = 8
@@ -52,14 +52,14 @@ class Features:
     encoder: Encoder | None
 
     @classmethod
-    def of(cls, encoding: Encoding, typed: Batch) -> "Features":
+    def of(cls, encoding: Encoding, typed: Batch, counted: Counted) -> "Features":
         # A few examples share common tokens by chance, so these get the full IDF, where training's is damped.
         vocabularies = {
             name: replace(ngrams, idf=ngrams.idf ** (1 / IDF_POWER))
             for name, ngrams in encoding.texts.items()
             if isinstance(ngrams, Ngrams)
         }
-        encoded, rows = replace(encoding, texts=dict(vocabularies)).encode(NUMPY, typed), typed.height
+        encoded, rows = replace(encoding, texts=dict(vocabularies)).encode(NUMPY, typed, counted), typed.height
         tokens = [csr_array((t.weights, t.ids, t.layout.astype(t.ids.dtype)), (rows, t.size)) for t in encoded.tokens]
         table = _table_features(encoded) * (TABLE_NORM_BESIDE_TEXT if tokens else TABLE_NORM)
         dense = table if encoded.embeddings is None else np.hstack([table, EMBEDDING_NORM * encoded.embeddings])

@@ -31,8 +31,9 @@ from rarefind.training.job import Job
 
 MOST_ROWS = 1_000_000
 TYPING_ROWS = 100_000
+VOCABULARY = 200_000  # for each text column: more than training keeps, since a search goes by rare tokens
 # Part of the cache's key. Raise it with any change to the features, or to how they are saved.
-LAYOUT = 2
+LAYOUT = 3
 
 
 @dataclass(frozen=True)
@@ -75,14 +76,16 @@ def _read(table: Table, task: Task, encoder: str) -> Pool:
 
     progress("Learning features")
     typed, everywhere = parse(cells, columns), np.ones(cells.height, bool)
-    encoding = Encoding.fit(columns, typed, everywhere.astype(float), everywhere, 2, recipe.features)
+    texts = sum(column.kind == "text" for column in columns)
+    recipe = recipe.with_settings({"features.vocabulary": VOCABULARY * max(1, texts)})
+    encoding, counted = Encoding.fit(columns, typed, everywhere.astype(float), everywhere, 2, recipe.features)
     return Pool(
         table.name,
         cells,
         table.row_numbers(np.arange(cells.height)),
         [column.name for column in columns if column.identifier],
         list(typed),
-        Features.of(encoding, typed),
+        Features.of(encoding, typed, counted),
         table.notes,
     )
 

@@ -48,8 +48,8 @@ def fit(data: Dataset, validation: Validation, job: Job) -> Fitted:
     rng = np.random.default_rng([job.seed, 2])
     progress("Learning features")
     trained = np.asarray(validation.split.train.any(0))
-    encoding = Encoding.fit(data.columns, data.typed, rows.count, trained, classes, recipe.features)
-    encoded = encoding.encode(NUMPY, data.typed)
+    encoding, counted = Encoding.fit(data.columns, data.typed, rows.count, trained, classes, recipe.features)
+    encoded = encoding.encode(NUMPY, data.typed, counted)
     split, clock = validation.split, data.clock.name if data.clock else None
     fold_targets = FoldTargets(
         rows.y,
