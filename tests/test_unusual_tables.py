@@ -26,6 +26,10 @@ def test_of_many_columns_the_few_that_matter_are_read():
     for member in model.model_.scorer.members:
         assert 77 in member.numeric.numbers and len(member.numeric.numbers) < 75
         assert set(range(33 * 20, 34 * 20)) <= set(member.numeric.flags) and len(member.numeric.flags) < 400
+    unread = sorted(model.model_.scorer.unread)
+    assert len(unread) > 20
+    shuffled = X.with_columns(pl.col(unread).shuffle(0))
+    assert np.array_equal(model.predict_proba(shuffled), model.predict_proba(X))
     assert {model.feature_names_in_[place] for place in np.argsort(model.feature_importances_)[-2:]} == {
         "column_77",
         "c33",

@@ -27,10 +27,12 @@ def column_importance(
 ) -> dict[str, float]:
     """Permutation importance: each input group's share of the change in the scores, largest first."""
     groups, rng = input_groups(scorer), np.random.default_rng(0)
+    if len(groups) == 1:
+        return dict.fromkeys(groups, 1.0)
+    unread = {name: 0.0 for name, columns in groups.items() if scorer.unread.issuperset(columns)}
+    groups = {name: columns for name, columns in groups.items() if name not in unread}
     names = list(groups)
-    if len(names) == 1:
-        return {names[0]: 1.0}
-    size = int(np.clip(SCORED_ROWS // len(names), 32, 240))
+    size = int(np.clip(SCORED_ROWS // max(1, len(names)), 32, 240))
     sample = typed.take(draw(rng, balanced(y, weight), size))
     changes = [
         Change(np.arange(size), Batch({name: sample[name] for name in columns}).take(rng.permutation(size)))
@@ -47,7 +49,7 @@ def column_importance(
         [((rebalanced(after) - before) ** 2).sum() for after in probabilities_after(scorer, sample, changes)]
     )
     shares = moved / max(moved.sum(), 1e-300)
-    return {names[place]: round(float(shares[place]), 4) for place in np.argsort(-shares, kind="stable")}
+    return {names[place]: round(float(shares[place]), 4) for place in np.argsort(-shares, kind="stable")} | unread
 
 
 def top_words(

@@ -69,6 +69,25 @@ class Scorer:
     def inputs(self) -> list[Column]:
         return [column for column in self.columns if column.kind != "ignored"]
 
+    @cached_property
+    def unread(self) -> set[str]:
+        """The numbers and categories of a wide table that no member chose, and that so cannot move a score."""
+        encoding = self.encoding
+        # Whose each flag is: a number's, by its place, or a category's, counted on from the last number.
+        width = self._numbers
+        sizes = [len(category.flagged) for category in encoding.categories]
+        owners = np.r_[encoding.gaps, np.repeat(width + np.arange(len(sizes)), sizes)].astype(int)
+        is_read = np.zeros(width + len(sizes), bool)
+        for own in (member.numeric for member in self.members):
+            is_read[slice(width) if own.numbers is None else own.numbers] = True
+            is_read[owners if own.flags is None else owners[own.flags]] = True
+            is_read[[number for pairs in own.relations.pairs.values() for number in pairs.ravel()]] = True
+            is_read[[width + category for table in own.target_encodings for category in table.categories]] = True
+            is_read[[at for one in own.deviations for at in (*one.quantity.numbers, width + one.category)]] = True
+        names = {category.column: width + place for place, category in enumerate(encoding.categories)}
+        names |= {name: place for place, name in enumerate(encoding.numbers)}
+        return {name for name, place in names.items() if not is_read[place]}
+
     @property
     def tagged(self) -> bool:
         return self.calibration.tag_slopes is not None
@@ -134,6 +153,10 @@ class Scorer:
     @cached_property
     def _stack(self) -> Stack:
         encoding, members = self.encoding, self.members
-        numbers = len(encoding.numbers) + PARTS * len(encoding.dates)
+        numbers = self._numbers
         flags = len(encoding.gaps) + sum(len(category.flagged) for category in encoding.categories)
         return Stack([member.numeric for member in members], [member.weights for member in members], numbers, flags)
+
+    @property
+    def _numbers(self) -> int:
+        return len(self.encoding.numbers) + PARTS * len(self.encoding.dates)
