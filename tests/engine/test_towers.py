@@ -27,10 +27,10 @@ def logits(weights, values):
 def test_whitening_folds_into_the_first_layer(seed, numbers, rows):
     rng = np.random.default_rng(seed)
     values = (rng.standard_cauchy((rows, numbers)) * (rng.random(numbers) < 0.8)).astype(np.float32)
-    features = FittedFeatures(None, values, None, {"ramps.start": np.zeros((3, numbers), np.float32)})
+    features = FittedFeatures(None, values, None, {})
     whitening = Whitening.fit(features)
     whitened = whitening.applied_to(features)
-    trained = network(rng, 3 * numbers) | whitened.bins
+    trained = network(rng, numbers)
     expected = logits(trained, whitened.values)
     np.testing.assert_allclose(logits(whitening.folded_into(trained), values), expected, rtol=1e-3, atol=1e-2)
 

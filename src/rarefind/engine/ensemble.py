@@ -66,7 +66,6 @@ def _train_networks(
     vocabularies = tuple(tokens.size for tokens in encoded.tokens)
     embeddings = 0 if encoded.embeddings is None else encoded.embeddings.shape[1]
     sizes = [Sizes(fitted.values.shape[1], fitted.flags.shape[1], vocabularies, embeddings) for fitted in data.features]
-    shared = Sizes.covering(sizes)
     texts = [TokenDropout(tokens, recipe.features.token_dropout, rng) for tokens in encoded.tokens]
     scales = _token_scales(data)
 
@@ -77,6 +76,8 @@ def _train_networks(
     def train_tower(tower: Tower) -> Run:
         generators, history = rng.spawn(len(sizes)), list[Record]()
         whitenings = in_threads(Whitening.fit, data.features if tower.whitened else [])
+        # Without bins, padding costs little, and lets most tables share one program.
+        shared = Sizes.covering(sizes, least=32 * tower.whitened)
 
         def learner(member: int) -> Learner:
             rng, features = generators[member], data.features[member]
@@ -132,7 +133,7 @@ def _batches(
     recipe, embeddings = data.recipe, data.encoded.embeddings
     rows = np.flatnonzero(data.split.train[member])
     y, labels = data.rows.y[rows], data.labels[rows]
-    numeric, flags = padded(features.values, shared.numeric), padded(features.flags, shared.flags)
+    table = [(features.values, shared.numeric), (features.flags, shared.flags)]
     frequency = data.rows.weight[rows]
     frequency *= data.balance.oversampling.astype(np.float32)[y]
     weight = (recipe.loss.scale * data.balance.class_weight).astype(np.float32)[y]
@@ -145,7 +146,8 @@ def _batches(
         among_all = rows[picked] if texts else picked
         tokens = [text.gather(rng, among_all, scale) for text, scale in zip(texts, scales, strict=True)]
         vectors = None if embeddings is None else embeddings[among_all]
-        return Inputs(numeric.take(picked, 0), flags.take(picked, 0).astype(np.float32), tokens, vectors)
+        numeric, flags = (padded(block.take(picked, 0), size) for block, size in table)
+        return Inputs(numeric, flags, tokens, vectors)
 
     def epoch() -> Batches:
         order = np.arange(len(rows), dtype=np.int32) if every_row else draw(rng, frequency, steps * batch_size)

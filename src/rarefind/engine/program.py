@@ -43,6 +43,7 @@ def _program(
         def drop(units: jax.Array, rate: float = unit_dropout) -> jax.Array:
             return dropout(jnp, units, rate, seed * np.uint32(2 * next(layers) + 1)) if rate else units
 
+        inputs = inputs._replace(flags=inputs.flags.astype(np.float32))
         if inputs.embeddings is not None:
             inputs = inputs._replace(embeddings=drop(inputs.embeddings, token_dropout / 2))
         return forward(jnp, fold_gates(weights), inputs, activation, bag, drop)

@@ -25,10 +25,10 @@ class Sizes:
     embeddings: int
 
     @classmethod
-    def covering(cls, members: Sequence["Sizes"]) -> "Sizes":
+    def covering(cls, members: Sequence["Sizes"], least: int = 0) -> "Sizes":
         """Padded to fit every member's inputs, so that one compiled program trains them all."""
-        numeric = padded_size(max(member.numeric for member in members), minimum=2)
-        flags = padded_size(max(member.flags for member in members))
+        numeric = padded_size(max(least, *(member.numeric for member in members)), minimum=2)
+        flags = padded_size(max(least, *(member.flags for member in members)))
         return cls(numeric, flags, tuple(map(padded_size, members[0].vocabularies)), members[0].embeddings)
 
 
@@ -76,10 +76,10 @@ def initial_weights(
 
 
 def padded(array: np.ndarray, size: int, axis: int = -1) -> np.ndarray:
-    """With zeros after it along one axis, and row-major, so that rows are quick to gather."""
+    """With zeros after it along one axis."""
     widths = np.zeros((array.ndim, 2), int)
     widths[axis, 1] = size - array.shape[axis]
-    return np.ascontiguousarray(np.pad(array, widths) if widths.any() else array)
+    return np.pad(array, widths) if widths.any() else array
 
 
 def fold_gates(weights: Weights) -> dict[str, Any]:

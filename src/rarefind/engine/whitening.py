@@ -39,17 +39,11 @@ class Whitening:
         return cls(bounds, mean.astype(np.float32), matrix.astype(np.float32))
 
     def applied_to(self, features: FittedFeatures) -> FittedFeatures:
-        """With bins that pass each number through. They keep their shape, so that one program trains every tower."""
-        values = (smooth(np, self.bounds, features.values) - self.mean) @ self.matrix
-        first = np.zeros_like(features.bins["ramps.start"])
-        first[0] = 1
-        reach = np.abs(values).max() * first
-        bins = {"ramps.start": 0 * first, "ramps.slope": first, "ramps.floor": -reach, "ramps.ceiling": reach}
-        return replace(features, values=values, bins=bins)
+        return replace(features, values=(smooth(np, self.bounds, features.values) - self.mean) @ self.matrix, bins={})
 
     def folded_into(self, weights: Weights) -> Weights:
         """A tower that was trained on whitened numbers, as one that reads the smooth ones."""
-        kept = {name: w for name, w in weights.items() if not name.startswith(("ramps.", "table.0.numeric"))}
-        matrix = self.matrix @ weights["table.0.numeric"][: len(self.matrix)]
+        kept = {name: array for name, array in weights.items() if name != "table.0.numeric"}
+        matrix = self.matrix @ weights["table.0.numeric"]
         bias = weights["table.0.bias"] - self.mean @ matrix
         return kept | self.bounds | {"table.0.smooth": matrix, "table.0.bias": bias}

@@ -12,7 +12,7 @@ from rarefind.features.tokens import Tokens
 
 DIRECT_LOOKUP = 1 << 22
 # Slots per key in a look-up table. Without a bound, each index of a few keys could take 16 MB.
-SPARSEST = 128
+SPARSEST = 64
 
 
 @dataclass(frozen=True)

@@ -152,7 +152,8 @@ def fit_numeric_features(
         scale[place] *= has_trend(np.nan_to_num(raw[sample, place]), sample_targets, weight)
     tables, medians = [table for table, _ in fitted], [deviation for deviation, _ in deviations]
     numeric = NumericFeatures(relations, tables, centre, scale, reach, *subsets, medians)
-    values = numeric.scaled(NUMPY, raw)
+    # Row-major, so that a batch's rows are quick to gather.
+    values, flags = map(np.ascontiguousarray, (numeric.scaled(NUMPY, raw), flags))
     if standard or not values.shape[1]:
         return FittedFeatures(numeric, values, flags, {})
     edges = _edges(values[sample], sample_targets, weight, settings)
