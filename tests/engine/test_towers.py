@@ -7,7 +7,7 @@ from sklearn.metrics import average_precision_score
 
 import rarefind
 from rarefind.engine.loop import Run
-from rarefind.engine.towers import averaged, is_hopeless
+from rarefind.engine.towers import blended, is_hopeless
 from rarefind.engine.whitening import Whitening
 from rarefind.features.backend import NUMPY
 from rarefind.features.numeric import FittedFeatures
@@ -35,22 +35,30 @@ def test_whitening_folds_into_the_first_layer(seed, numbers, rows):
     np.testing.assert_allclose(logits(whitening.folded_into(trained), values), expected, rtol=1e-3, atol=1e-2)
 
 
-@pytest.mark.parametrize(("rare_rows", "least", "most"), [(10, 0.5, 0.6), (300, 0.8, 0.9), (3_000, 1, 1)])
+def run_of(weights, ap):
+    return Run([weights], [weights], 1, [{"val_ap": ap}])
+
+
+@pytest.mark.parametrize(("rare_rows", "least", "most"), [(5, 0.5, 0.6), (100, 0.75, 0.85), (3_000, 1, 1)])
 def test_the_better_tower_weighs_more_as_rare_rows_grow(rare_rows, least, most):
     rng = np.random.default_rng(0)
     towers, values = [network(rng, 3), network(rng, 3)], rng.normal(size=(5, 3))
-    runs = [Run([tower], [tower], 1, [{"val_ap": ap}]) for tower, ap in zip(towers, (0.45, 0.5), strict=True)]
-    run = averaged(runs, rare_rows)
     worse, better = (logits(tower, values) for tower in towers)
-    shares = (logits(run.best[0], values) - worse) / (better - worse)
-    assert shares == pytest.approx(shares[0, 0], abs=1e-3)
-    assert least <= round(shares[0, 0], 3) <= most
-    assert run.history == runs[1].history
+
+    def share(members):
+        shares = (logits(members[0], values) - worse) / (better - worse)
+        assert shares == pytest.approx(shares[0, 0], abs=1e-3)
+        return round(shares[0, 0], 3)
+
+    first, second = run_of(towers[0], 0.45), run_of(towers[1], 0.5)
+    run = blended(first, second, lambda members: {"val_ap": 0.45 + 0.05 * share(members)}, rare_rows)
+    assert least <= share(run.best) <= most
+    assert run.history == second.history
 
 
 @pytest.mark.parametrize(("scores", "hopeless"), [([0.5, 0.5], False), ([0.5] * 3, True), ([0.3, 0.4, 0.5], False)])
 def test_a_tower_is_given_up_only_when_far_behind_and_not_gaining(scores, hopeless):
-    assert is_hopeless([{"val_ap": ap} for ap in scores], 0.9, 200) == hopeless
+    assert is_hopeless([{"val_ap": ap} for ap in scores], run_of({}, 0.9), 200) == hopeless
 
 
 def test_the_second_tower_finds_a_small_difference_among_correlated_measurements():

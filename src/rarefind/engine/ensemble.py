@@ -14,7 +14,7 @@ from rarefind.engine.linear import fit_logistic, linear_design, linear_weights
 from rarefind.engine.loop import Learner, Record, Run, train
 from rarefind.engine.losses import is_correct, label_loss
 from rarefind.engine.program import program_for
-from rarefind.engine.towers import Tower, averaged, best_ap, is_hopeless, towers_for
+from rarefind.engine.towers import BINNED, WHITENED, Tower, blended, is_hopeless, needs_second_tower
 from rarefind.engine.training_data import TrainingData
 from rarefind.engine.weights import Sizes, for_scoring, initial_weights, padded
 from rarefind.engine.whitening import Whitening
@@ -70,10 +70,8 @@ def _train_networks(
     scales = _token_scales(data)
 
     validation = EpochScores(data, rng)
-    rare_rows = np.isin(data.rows.y[data.split.tune.any(0)], data.rare).sum()
-    runs: list[Run] = []
 
-    def train_tower(tower: Tower) -> Run:
+    def train_tower(tower: Tower, first: Run | None = None) -> Run:
         generators, history = rng.spawn(len(sizes)), list[Record]()
         whitenings = in_threads(Whitening.fit, data.features if tower.whitened else [])
         # Without bins, padding costs little, and lets most tables share one program.
@@ -83,7 +81,7 @@ def _train_networks(
             rng, features = generators[member], data.features[member]
             features = whitenings[member].applied_to(features) if whitenings else features
             weights = initial_weights(rng, recipe, features, sizes[member], shared, data.balance.prior_logits)
-            return Learner(weights, _batches(data, member, features, shared, texts, scales[member], rng))
+            return Learner(weights, _batches(data, member, features, shared, texts, scales[member], tower.noise, rng))
 
         def finished(weights: list[Tree]) -> list[Weights]:
             plain: list[Weights] = list(map(for_scoring, weights, sizes, scales))
@@ -92,7 +90,7 @@ def _train_networks(
         def gives_up(record: Record, _: object) -> bool:
             callback(record)
             history.append(record)
-            has_lost = bool(runs) and is_hopeless(history, max(map(best_ap, runs)), rare_rows)
+            has_lost = first is not None and is_hopeless(history, first, data.tuning_rare_rows)
             return has_lost or (recipe.stopping.patience == "auto" and _peaked_early(history))
 
         run = train(
@@ -108,9 +106,10 @@ def _train_networks(
         )
         return replace(run, best=finished(run.best), last=finished(run.last))
 
-    for tower in towers_for(data, rare_rows):
-        runs.append(train_tower(tower))
-    return averaged(runs, rare_rows) if len(runs) > 1 else runs[0]
+    run = train_tower(BINNED)
+    if not needs_second_tower(data):
+        return run
+    return blended(run, train_tower(WHITENED, run), validation, data.tuning_rare_rows)
 
 
 def _token_scales(data: TrainingData) -> list[list[np.ndarray | None]]:
@@ -128,12 +127,12 @@ def _batches(
     shared: Sizes,
     texts: list[TokenDropout],
     scales: list[np.ndarray | None],
+    noise: float,
     rng: np.random.Generator,
 ) -> Callable[[], Batches]:
     recipe, embeddings = data.recipe, data.encoded.embeddings
     rows = np.flatnonzero(data.split.train[member])
     y, labels = data.rows.y[rows], data.labels[rows]
-    table = [(features.values, shared.numeric), (features.flags, shared.flags)]
     frequency = data.rows.weight[rows]
     frequency *= data.balance.oversampling.astype(np.float32)[y]
     weight = (recipe.loss.scale * data.balance.class_weight).astype(np.float32)[y]
@@ -146,8 +145,10 @@ def _batches(
         among_all = rows[picked] if texts else picked
         tokens = [text.gather(rng, among_all, scale) for text, scale in zip(texts, scales, strict=True)]
         vectors = None if embeddings is None else embeddings[among_all]
-        numeric, flags = (padded(block.take(picked, 0), size) for block, size in table)
-        return Inputs(numeric, flags, tokens, vectors)
+        numeric, flags = features.values.take(picked, 0), features.flags.take(picked, 0)
+        if noise:
+            numeric += noise * rng.standard_normal(numeric.shape, np.float32)
+        return Inputs(padded(numeric, shared.numeric), padded(flags, shared.flags), tokens, vectors)
 
     def epoch() -> Batches:
         order = np.arange(len(rows), dtype=np.int32) if every_row else draw(rng, frequency, steps * batch_size)

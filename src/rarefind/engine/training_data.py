@@ -27,3 +27,7 @@ class TrainingData:
     def labels(self) -> np.ndarray:
         """Class numbers, or a (rows, tags) array of flags."""
         return self.rows.y if self.rows.tags is None else self.rows.tags > 0
+
+    @cached_property
+    def tuning_rare_rows(self) -> int:
+        return int(np.isin(self.rows.y[self.split.tune.any(0)], self.rare).sum())

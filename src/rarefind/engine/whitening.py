@@ -11,7 +11,7 @@ from rarefind.features.numeric import FittedFeatures
 from rarefind.network import Weights, smooth
 
 # Added to each direction's variance, so that one of mere noise is not blown up.
-RIDGE = 0.1
+RIDGE = 0.03
 SAMPLE_ROWS = 8192
 BOUND = 8  # standard deviations
 

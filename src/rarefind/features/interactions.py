@@ -25,6 +25,7 @@ CELLS_AT_ONCE = 1 << 16
 MOST_CATEGORIES = 32
 MOST_IN_TRIPLES = 10
 MOST_IN_DEVIATIONS = 16
+FEW_VALUES = 8  # of a category. The network learns the usual levels of so few from their flags.
 
 Cross = tuple[int, ...]
 Candidate = tuple[str, tuple]  # its field of `Interactions`, and what it is made of
@@ -87,7 +88,8 @@ def select_interactions(
     for pair in combinations(sorted(categories[: max(MOST_IN_TRIPLES, isqrt(2 * BUDGET // targets.size))]), 2):
         offer("crosses", pair)
     if limits["deviations"]:
-        for pair in deviations.candidates(numbers.T, slots, paired[:MOST_IN_DEVIATIONS], categories):
+        numerous = [c for c in categories if sizes[c] > FEW_VALUES]
+        for pair in deviations.candidates(numbers.T, slots, paired[:MOST_IN_DEVIATIONS], numerous):
             offer("deviations", pair)
 
     found = Interactions([], [], [], strength)
