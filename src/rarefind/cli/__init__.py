@@ -1,8 +1,5 @@
 """The command line. Each command imports what it needs when it runs, so that help is instant."""
 
-import atexit
-import ctypes
-import gc
 import io
 import os
 import signal
@@ -27,9 +24,8 @@ from rarefind.cli import (
     threshold,
     train,
 )
+from rarefind.cli.memory import tune_memory
 from rarefind.errors import RarefindError
-
-M_ARENA_MAX = -8  # from malloc.h
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="rich")
 for command in (
@@ -67,17 +63,8 @@ def rarefind(version: Annotated[bool, typer.Option("--version", help="Print the 
         typer.echo(f"rarefind {metadata.version('rarefind')}")
 
 
-def _share_one_heap() -> None:
-    """glibc gives each thread a heap, and what one frees is no use to another: that can double the peak of memory."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(M_ARENA_MAX, 1)
-
-
 def main() -> None:
-    # Imports make millions of objects that live for ever, and looking them over for cycles takes a tenth of a run.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
-    _share_one_heap()
+    tune_memory()
     # As an exception, so that scratch files are removed on the way out.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     for stream in (sys.stdout, sys.stderr):

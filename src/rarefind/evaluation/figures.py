@@ -12,6 +12,7 @@ from rarefind.metrics.scores import Outcomes, Scored, compute_metrics
 from rarefind.metrics.sweep import Sweep, reliability, sweep
 from rarefind.model.model import Decision
 from rarefind.notes import Note
+from rarefind.parallel import in_threads
 from rarefind.results.evaluation import Mistake, Performance
 
 CURVE_POINTS = 2_400  # for all the classes together
@@ -41,8 +42,8 @@ def performance_of(
         else sorted(range(len(names)), key=lambda k: (k not in rare, -observed[k]))
     )
     points = max(FEWEST_POINTS, CURVE_POINTS // len(plotted))
-    sweeps = {names[k]: sweep(scored, k, outcomes.alerts(k), miss_costs) for k in plotted}
-    curves = {name: _thinned(curve, points) for name, curve in sweeps.items() if curve}
+    sweeps = in_threads(lambda k: sweep(scored, k, outcomes.alerts(k), miss_costs), plotted)
+    curves = {names[k]: _thinned(curve, points) for k, curve in zip(plotted, sweeps, strict=True) if curve}
     if decision.rule.positive is not None:
         for curve in curves.values():
             curve.thresholds[curve.chosen] = decision.rule.thresholds[decision.rule.positive]

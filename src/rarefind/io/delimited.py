@@ -69,13 +69,19 @@ class DelimitedPart(GridPart):
         self.reading.notes |= self._text.notes
 
     def _strided(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
+        """The blocks that are read, joined again to the usual size, since each batch has a fixed cost."""
         read = passed = 0
+        held = []
         for number, block in enumerate(blocks):
             if number % self._stride:
                 passed += len(block)
-            else:
-                read += len(block)
-                yield block
+                continue
+            read += len(block)
+            held.append(block)
+            if len(held) == self._stride:
+                yield b"".join(held)
+                held = []
+        yield from filter(None, [b"".join(held)])
         self.reading.stands_for = 1 + passed / max(read, 1)
 
     def _read_strictly(self, block: bytes) -> pl.DataFrame | None:
