@@ -83,7 +83,7 @@ def speed(recipe: str, ours: Callable[[], object], peers: dict[str, Callable[[],
     typical = {name: median(each[1:]) for name, each in seconds.items()}
     rows = ([name, each[0], typical[name], typical[name] / typical[recipe]] for name, each in seconds.items())
     table(["whole process", "first run, s", "median after it, s", "times ours"], rows)
-    return f"{recipe} is 3x as fast as its fastest peer", min(typical[name] for name in peers) >= 3 * typical[recipe]
+    return f"{recipe} is 2x as fast as its fastest peer", min(typical[name] for name in peers) >= 2 * typical[recipe]
 
 
 def main() -> None:

@@ -210,7 +210,7 @@ def main(scratch: Path) -> int:
         step = max(1, rows.select(pl.len()).collect().item() // ROWS)
         return rows.gather_every(step).head(ROWS).drop(TARGET).collect().to_dicts()
 
-    # A plainly normal row passes through one network, and any other through all, so frauds are the slowest case.
+    # Frauds are timed apart, since a cascade could make them the slowest case.
     rows, frauds = spread(payments), spread(payments.filter(pl.col(TARGET) == 1))
     usual, slowest = (time_single_rows(ours, peers, some) for some in (rows, frauds))
     rival = min(peers, key=usual.get)
@@ -229,7 +229,8 @@ def main(scratch: Path) -> int:
         f"{outcomes['refused']:,} malformed ones were refused. {outcomes['wrong']} answers were wrong, and "
         f"{outcomes['500']} were 500s. Memory in MB: {', '.join(f'{size:.0f}' for size in memory)}.\n"
     )
-    row_gain, server_gain = usual[rival] / usual["rarefind, a dict"], rates[0] / rates[1]
+    row_gain = min(times[rival] / times["rarefind, a dict"] for times in (usual, slowest))
+    server_gain = rates[0] / rates[1]
     targets = {
         f"One row is {row_gain:.1f}x as fast as {rival}": row_gain >= SPEED_UP,
         f"The server handles {server_gain:.1f}x the requests": server_gain >= SPEED_UP,

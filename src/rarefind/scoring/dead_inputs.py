@@ -40,11 +40,12 @@ class DeadCells:
         found, known = cls(typed.height), {category.column: category for category in model.scorer.encoding.categories}
         for name in _relied_on(model):
             values = typed[name]
-            found.blank[name] = int((values == "").sum() if isinstance(values, pl.Series) else np.isnan(values).sum())
             if not isinstance(values, pl.Series):
-                found.stuck[name, "inf"] = int(np.isinf(values).sum())
+                found.blank[name], found.stuck[name, "inf"] = int(np.isnan(values).sum()), int(np.isinf(values).sum())
                 continue
-            spellings, counts = values.filter(values != "").rename("value").value_counts().sort("count", "value")
+            counted = values.rename("value").value_counts()
+            spellings, counts = counted.filter(counted["value"] != "").sort("count", "value")
+            found.blank[name] = len(values) - int(counts.sum())
             if len(counts) and name not in known:
                 found.stuck[name, spellings[-1]] = counts[-1]
             elif len(counts):
