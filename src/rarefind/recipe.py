@@ -41,7 +41,7 @@ class Features(Settings):
     crosses: int = Field(36, ge=0, le=128, description="most combinations of categories to target-encode")
     target_encoding: bool = Field(True, description="of categories with too many values to one-hot encode them all")
     text: Literal["ngrams", "words"] = Field("ngrams", description="word and character n-grams, or a bag of words")
-    vocabulary: PositiveInt = Field(80_000, description="most tokens kept, over all text columns")
+    vocabulary: PositiveInt = Field(65_536, description="most tokens kept, over all text columns")
     token_dropout: Share = Field(0.7, description="share of a text's tokens hidden in each training step")
     encoder: str = Field("", description="a sentence encoder on Hugging Face, or its folder")
     prompt: str | None = Field(None, description="put before each text for the encoder; unset, the encoder's own")

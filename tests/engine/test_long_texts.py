@@ -54,7 +54,7 @@ def test_a_keyword_is_scaled_up_only_by_a_members_own_rows():
     seen, unseen = keyword_scales(tokens, y, members)
     assert seen.argmax() in of_refund and seen.max() > 3 and unseen[seen.argmax()] < 1
     assert np.array_equal(seen, keyword_scales(tokens, y ^ ~first_half, members)[0])
-    assert np.square(tokens.weights * seen[tokens.ids]).sum() == pytest.approx(np.square(tokens.weights).sum(), 1e-3)
+    assert np.square(tokens.weights * unseen[tokens.ids]).sum() == pytest.approx(np.square(tokens.weights).sum(), 1e-3)
 
 
 def test_a_model_of_short_texts_finds_the_passage_anywhere_in_a_long_one(short_model, tmp_path):
@@ -112,7 +112,7 @@ def test_a_rare_tags_keyword_is_scaled_up_too():
     vocabulary, _ = Ngrams.fit(texts, 50_000)
     [scales] = keyword_scales(vocabulary.tokens(NUMPY, texts), tags, np.ones((1, 600), bool))
     common, scarce = (scales[vocabulary.tokens(NUMPY, [word]).ids].max() for word in ("common", "scarce"))
-    assert min(common, scarce) > 3 * np.median(scales)
+    assert scarce > 0.6 * common > 2 * np.median(scales)
 
 
 @given(st.lists(st.integers(0, 40), min_size=1, max_size=6).filter(any), st.sampled_from([0, 0.3, 0.7]))

@@ -52,8 +52,10 @@ def _program(
         return loss.gate_penalty * sum(jnp.abs(w).sum() for name, w in weights.items() if name.startswith("gate."))
 
     sparse = tuple(f"text.0.tokens{column}" for column in range(texts if optimizer.token_rate else 0))
+    # Token dropout makes a step far noisier, so the average spans four times as many.
+    averaging = optimizer.averaging ** (0.25 if texts and token_dropout else 1)
     row_loss = partial(label_loss, gamma=loss.gamma)
-    return Program(logits, row_loss, _partitioned(optimizer, texts), gate_l1, optimizer.averaging, sparse)
+    return Program(logits, row_loss, _partitioned(optimizer, texts), gate_l1, averaging, sparse)
 
 
 def _partitioned(optimizer: Optimizer, texts: int) -> optax.GradientTransformation:

@@ -1,4 +1,4 @@
-"""Supervised token weights: the log-count ratios of NBSVM (Wang and Manning, 2012).
+"""Supervised token weights: the log-count ratios of NBSVM (Wang and Manning, 2012), and a boost for keywords.
 
 Under SGD a token's scale sets how fast it is learned. So telling tokens are learned before the rest are memorised.
 Training folds the scales into the token vectors, and scoring needs nothing more.
@@ -14,6 +14,9 @@ from rarefind.parallel import in_threads
 
 # A token that says nothing alone may still say something beside others.
 LEAST_RATIO = 0.12
+SHORT_TEXT_TOKENS = 1_000  # about 300 characters
+# The most that a boost adds to a token's squared scale, for each such length in the mean text.
+MOST_BOOST = 10
 TOKENS_AT_ONCE = 2_000_000
 
 
@@ -26,13 +29,18 @@ def keyword_scales(tokens: Tokens, labels: np.ndarray, members: np.ndarray) -> l
         block = slice(start, start + TOKENS_AT_ONCE)
         squares += np.bincount(tokens.ids[block], tokens.weights[block] ** 2, tokens.size)
 
+    mean_squares = squares / np.maximum(everywhere[-1:].toarray()[0], 1)
+    length = len(tokens.ids) / tokens.count / SHORT_TEXT_TOKENS
+    # The ratios alone do least where texts are long, or classes so many that a mean over them says little of any one.
+    power, strength = len(classes) ** -0.15, min(1, max(length / 2, len(classes) ** 0.3 / 4))
+
     def scales(rows: np.ndarray) -> np.ndarray:
-        counts = everywhere - _document_counts(tokens, masks & ~rows)
-        ratios = _typical_ratios(counts, (classes & rows).sum(1) / rows.sum())
-        # The more classes there are, the less one scale says about any of them.
-        scales = (LEAST_RATIO + ratios) ** (len(classes) ** -0.15)
+        counts, sizes = everywhere - _document_counts(tokens, masks & ~rows), (masks & rows).sum(1)
+        gains = (LEAST_RATIO + _typical_ratios(counts, sizes[:-1] / sizes[-1])) ** (2 * power)
         # Texts keep their mean squared norm, so that one learning rate suits any.
-        return (scales * np.sqrt(squares.sum() / (squares @ scales**2))).astype(np.float32)
+        gains *= squares.sum() / (squares @ gains)
+        boosts = np.minimum(strength * _boosts(counts, sizes, mean_squares), MOST_BOOST * (1 + length))
+        return np.sqrt(gains + boosts, dtype=np.float32)
 
     return in_threads(scales, members)
 
@@ -59,3 +67,31 @@ def _typical_ratios(counts: Any, shares: np.ndarray) -> np.ndarray:
         inside = counts[k : k + 1].toarray()[0]
         squares += np.log((1 + inside * (1 - share)) / (1 + (total - inside) * share)) ** 2
     return np.sqrt(squares / len(shares))
+
+
+def _boosts(counts: Any, sizes: np.ndarray, mean_squares: np.ndarray) -> np.ndarray:
+    """For tokens that go with a class beyond chance. In a rare class or a long text, their steps are few or small."""
+    total, boosts = counts[-1:].toarray()[0].astype(float), np.zeros(counts.shape[1])
+    bonferroni = 2 * np.log(counts.shape[1] * (len(sizes) - 1))  # roughly
+    for k, size in enumerate(sizes[:-1]):
+        cells = slice(*counts.indptr[k : k + 2])
+        ids, hits = counts.indices[cells], counts.data[cells].astype(float)
+        commoner = hits * sizes[-1] > total[ids] * size
+        ids, hits = ids[commoner], hits[commoner]
+        excess = np.maximum(_g_test(hits, total[ids], size, sizes[-1]) / bonferroni - 1, 0)
+        if excess.any():
+            # However small the class, its keywords together add about 1 to the squared norm of each of its texts.
+            boosts[ids] = np.maximum(boosts[ids], excess * size / (hits * mean_squares[ids] @ excess))
+    return boosts
+
+
+def _g_test(counts: np.ndarray, total: np.ndarray, size: int, rows: int) -> np.ndarray:
+    """For each token: whether the share of texts that have it differs between a class and the rest."""
+
+    def log_likelihood(hits: np.ndarray, rows: int) -> np.ndarray:
+        both = np.array([hits, rows - hits])
+        return (both * np.log(np.maximum(both, 1) / max(rows, 1))).sum(0)
+
+    return 2 * (
+        log_likelihood(counts, size) + log_likelihood(total - counts, rows - size) - log_likelihood(total, rows)
+    )
