@@ -14,6 +14,7 @@ from rarefind.decide.choose import goals_by_class
 from rarefind.errors import RarefindError
 from rarefind.io.table import Table
 from rarefind.notes import Note
+from rarefind.parallel import one_blas_thread
 from rarefind.results.check import Check
 from rarefind.sampling.duplicates import find_duplicates, first_equal_row, merge_groups
 from rarefind.sampling.event_time import rank_event_times, spell_moment, time_column
@@ -29,6 +30,7 @@ from rarefind.training.serials import with_serials_as_numbers
 from rarefind.training.unknown import check_unknown
 
 
+@one_blas_thread()
 def prepare(table: Table, job: Job) -> tuple[Dataset, list[Check]]:
     """Also the leaks that were found."""
     task = job.task

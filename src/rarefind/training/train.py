@@ -50,8 +50,7 @@ class Trained:
 
 def train(table: Table, job: Job, fit: Callable[[Dataset, Validation, Job], Fitted] = fit) -> Trained:
     table, job = job.applied_to(table)
-    with one_blas_thread():
-        data, leaks = prepare(table, job)
+    data, leaks = prepare(table, job)
     positive = data.labels.values[data.rare[0]] if len(data.rare) == 1 else None
     task = replace(job.task, positive=positive, time=data.clock.name if data.clock else job.task.time)
     task = replace(task, tags=task.tags or "|") if data.rows.tags is not None else task
