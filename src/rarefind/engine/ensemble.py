@@ -98,7 +98,7 @@ def _train_networks(
             in_threads(learner, range(len(sizes))),
             lambda weights: validation(finished(weights)),
             rate=recipe.optimizer.rate * tower.rate,
-            epochs=recipe.epochs,
+            epochs=int(min(recipe.epochs, tower.most_epochs)),
             stopping=_stopping(data),
             plateau=recipe.plateau,
             callback=gives_up,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from math import inf
 
 import numpy as np
 
@@ -27,10 +28,12 @@ class Tower:
     whitened: bool = False
     rate: float = 1  # times the recipe's
     noise: float = 0  # the spread of Gaussian noise on the numbers, in training
+    most_epochs: float = inf
 
 
-# Bins and a high rate find sharp rules. Whitened numbers find what correlated measurements say together.
-BINNED, WHITENED = Tower(), Tower(whitened=True, rate=0.5, noise=0.15)
+# Bins and a high rate find sharp rules. Whitened numbers find what correlated measurements say together, and soon:
+# after that their tower only inches towards the rules that the first has found.
+BINNED, WHITENED = Tower(), Tower(whitened=True, rate=0.5, noise=0.15, most_epochs=25)
 
 
 def needs_second_tower(data: TrainingData) -> bool:
