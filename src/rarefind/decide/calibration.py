@@ -112,7 +112,7 @@ def fit_calibration(logits: np.ndarray, truth: np.ndarray, weight: np.ndarray, s
         if point[0] <= LEAST_SLOPE and gradient[0] > 0:
             hessian[0, 0] = 1e30
         step = np.linalg.solve(hessian, gradient)
-        if gradient @ step < 5e-6 * classes:
+        if gradient @ step < 2.5e-6 * classes**2:  # Chance alone gains about 1 for each class.
             break
         for step_size in 0.5 ** np.arange(20):
             trial = point - step_size * step

@@ -8,6 +8,8 @@ import numpy as np
 from rarefind.arrays import Tensor
 from rarefind.metrics.scores import ABSTAIN
 
+CELLS_AT_ONCE = 1 << 17
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -53,6 +55,8 @@ class Rule:
         if self.positive is not None:
             alert = xp.astype(probabilities[:, self.positive] >= self.thresholds[self.positive], xp.int64)
             return alert if self.positive else 1 - alert
+        if xp is np and probabilities.size > CELLS_AT_ONCE and len(probabilities) > 1:
+            return np.concatenate([self(half) for half in np.array_split(probabilities, 2)])
         chosen = xp.argmax(xp.asarray(self.weights) * (probabilities - xp.asarray(self.thresholds)), axis=1)
         if not self.least_confidence:
             return chosen
