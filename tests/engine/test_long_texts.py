@@ -115,15 +115,19 @@ def test_a_rare_tags_keyword_is_scaled_up_too():
     assert scarce > 0.6 * common > 2 * np.median(scales)
 
 
-@given(st.lists(st.integers(0, 40), min_size=1, max_size=6).filter(any), st.sampled_from([0, 0.3, 0.7]))
+@given(
+    st.lists(st.integers(0, 3) | st.integers(0, 150), min_size=1, max_size=6).filter(any),
+    st.sampled_from([0, 0.3, 0.7]),
+)
 def test_token_dropout_keeps_each_tokens_weight_on_average(lengths, dropout):
     rng, size, draws = np.random.default_rng(0), sum(lengths), 2_000
     tokens = Tokens(np.arange(size, dtype=np.int32), np.ones(size, "f4"), np.cumsum([0, *lengths]), len(lengths), size)
     rows = np.tile(np.arange(len(lengths)), (draws, 1))
-    ids, weights = TokenDropout(tokens, dropout, rng).gather(rng, rows, np.full(size, 2, "f4"))
+    bags = TokenDropout(tokens, dropout, rng).gather(rng, rows, np.full(size, 2, "f4"))
+    weights = bags.weights * np.take_along_axis(bags.stride, bags.rows, 1)[..., None]
     owner = np.repeat(np.arange(len(lengths)), lengths)
-    assert (owner[ids] == rows[..., None])[weights > 0].all()
-    np.testing.assert_allclose(np.bincount(ids.ravel(), weights.ravel()) / draws, 2, rtol=dropout / 2)
+    assert (owner[bags.ids] == bags.rows[..., None])[weights > 0].all()
+    np.testing.assert_allclose(np.bincount(bags.ids.ravel(), weights.ravel()) / draws, 2, rtol=0.3 * bool(dropout))
 
 
 def test_tags_pool_their_odds_apart():

@@ -9,6 +9,7 @@ import numpy as np
 import optax
 
 from rarefind.arrays import Tensor
+from rarefind.engine.batches import Bags
 from rarefind.engine.epoch import Program
 from rarefind.engine.layers import dropout
 from rarefind.engine.losses import label_loss
@@ -32,10 +33,12 @@ def program_for(recipe: Recipe, texts: int) -> Program:
 def _program(
     activation: str, unit_dropout: float, token_dropout: float, loss: Loss, optimizer: Optimizer, texts: int
 ) -> Program:
-    def bag(table: jax.Array, tokens: tuple[jax.Array, jax.Array]) -> jax.Array:
-        ids, weights = tokens
-        total = jnp.einsum("rtu,rt->ru", table.at[ids].get(mode="promise_in_bounds"), weights)
-        return optax.scale_gradient(total, -optimizer.token_rate * len(ids)) if optimizer.token_rate else total
+    def bag(table: jax.Array, bags: Bags) -> jax.Array:
+        # A product, since XLA takes twice as long to multiply and then sum.
+        slots = jnp.einsum("stu,st->su", table.at[bags.ids].get(mode="promise_in_bounds"), bags.weights)
+        rows = len(bags.stride)
+        total = jax.ops.segment_sum(slots, bags.rows, rows, mode="promise_in_bounds") * bags.stride[:, None]
+        return optax.scale_gradient(total, -optimizer.token_rate * rows) if optimizer.token_rate else total
 
     def logits(weights: Weights, inputs: Inputs, seed: jax.Array) -> jax.Array:
         layers = count(1)
