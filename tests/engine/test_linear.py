@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 import rarefind
 from rarefind import Classifier, RarefindError
 from rarefind.columns.parsing import parse
-from rarefind.engine.linear import fit_logistic
+from rarefind.engine.logistic import fit_logistic
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -23,7 +23,7 @@ def test_the_solver_agrees_with_scikit_learn(classes):
 
 
 def test_the_solver_needs_no_jax():
-    code = "import sys, rarefind.engine.linear; sys.exit('jax' in sys.modules)"
+    code = "import sys, rarefind.engine.linear, rarefind.engine.logistic; sys.exit('jax' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

@@ -16,7 +16,8 @@ from sklearn.linear_model import LogisticRegression
 
 import rarefind
 from rarefind import RarefindError
-from rarefind.search import cache, ranking
+from rarefind.engine.logistic import fit_logistic
+from rarefind.search import cache
 from rarefind.search.features import Vectors
 
 POOL, TRUTH = messages()
@@ -173,6 +174,6 @@ def test_the_solver_agrees_with_scikit_learn(seed):
     rng = np.random.default_rng(seed)
     inputs, weight = rng.normal(size=(80, 6)).astype(np.float32), rng.uniform(0.1, 3, 80)
     truth = inputs[:, 0] + inputs[:, 4] + rng.normal(size=80) > 1
-    ours = ranking.fit_logistic(Vectors(csr_array(inputs[:, :3]), inputs[:, 3:]), truth, weight)
-    theirs = LogisticRegression(solver="liblinear", intercept_scaling=ranking.BIAS_INPUT, tol=1e-8)
-    np.testing.assert_allclose(ours[:-1], theirs.fit(inputs, truth, weight).coef_[0], atol=0.01)
+    ours, _ = fit_logistic(Vectors(csr_array(inputs[:, :3]), inputs[:, 3:]), truth.astype(int), weight, 2, 1, 1 / 9)
+    theirs = LogisticRegression(solver="liblinear", intercept_scaling=3, tol=1e-8)
+    np.testing.assert_allclose(ours[:, 1], theirs.fit(inputs, truth, weight).coef_[0], atol=0.01)

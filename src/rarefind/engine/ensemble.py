@@ -10,7 +10,8 @@ from rarefind.engine.batches import TokenDropout, padded_size, stack_batches
 from rarefind.engine.class_balance import ClassBalance
 from rarefind.engine.epoch import Batches, Tree
 from rarefind.engine.epoch_scores import EpochScores
-from rarefind.engine.linear import fit_logistic, linear_design, linear_weights
+from rarefind.engine.linear import PENALTY, linear_design, linear_weights
+from rarefind.engine.logistic import fit_logistic
 from rarefind.engine.loop import Learner, Record, Run, train
 from rarefind.engine.losses import is_correct, label_loss
 from rarefind.engine.program import program_for
@@ -49,7 +50,7 @@ def _train_linear(data: TrainingData, rng: np.random.Generator) -> Run:
         weight = drawn * balance.class_weight[y] * data.recipe.loss.scale
         inputs = Inputs(features.values, features.flags, texts.tokens, texts.embeddings)
         design, scales = linear_design(inputs, features.bins)
-        matrix, bias = fit_logistic(design, labels, weight, classes)
+        matrix, bias = fit_logistic(design, labels, weight, classes, PENALTY)
         logits = design @ matrix + bias
         loss, accuracy = np.mean(weight * label_loss(logits, labels)), np.mean(drawn * is_correct(logits, labels))
         return linear_weights(matrix, bias, scales, features.bins), loss, accuracy

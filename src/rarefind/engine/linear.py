@@ -8,45 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from rarefind.arrays import log_softmax
 from rarefind.network import Inputs, table_blocks
 
 PENALTY = 0.1
 # A block's inputs are multiplied by its scale, so a smaller one is penalised more. Embeddings have a scale of 1.
 TABLE_SCALE = 0.3
 TOKEN_SCALE = 0.5
-
-
-def fit_logistic(
-    design: Any, y: np.ndarray, weight: np.ndarray, classes: int, penalty: float = PENALTY
-) -> tuple[np.ndarray, np.ndarray]:
-    """The matrix and bias of least `weight @ cross_entropy + penalty / 2 * |matrix|^2`. `design` may be sparse.
-
-    `y` holds class numbers, or is a (rows, tags) array of flags.
-    """
-    if y.ndim > 1:
-        matrices, biases = zip(
-            *(fit_logistic(design, flags.astype(int), weight, 2, penalty) for flags in y.T), strict=True
-        )
-        return np.array(matrices)[..., 1].T, np.array(biases)[:, 1]
-    fixed = int(classes == 2)  # With two classes, class 0's logit stays 0.
-    is_true, transposed = y[:, None] == np.arange(classes), design.T
-
-    def unpacked(free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        stacked = np.pad(free.reshape(-1, classes - fixed), ((0, 0), (fixed, 0)))
-        return stacked[:-1], stacked[-1]
-
-    def objective(free: np.ndarray) -> tuple[float, np.ndarray]:
-        matrix, bias = unpacked(free)
-        log_p = log_softmax(np, design @ matrix + bias)
-        residual = ((np.exp(log_p) - is_true) * weight[:, None])[:, fixed:]
-        gradient = np.vstack([transposed @ residual + penalty * matrix[:, fixed:], residual.sum(0)])
-        return penalty / 2 * np.square(matrix).sum() - weight @ log_p[is_true], gradient.ravel()
-
-    start = np.zeros((design.shape[1] + 1) * (classes - fixed))
-    from scipy.optimize import minimize  # Slow to import, and networks never need it.
-
-    return unpacked(minimize(objective, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-6, "maxiter": 300}).x)
 
 
 def linear_design(inputs: Inputs, bins: Mapping[str, np.ndarray]) -> tuple[Any, dict[str, np.ndarray]]:
@@ -61,7 +28,7 @@ def linear_design(inputs: Inputs, bins: Mapping[str, np.ndarray]) -> tuple[Any, 
         blocks[f"text.0.tokens{column}"] = tokens.to_csr(), TOKEN_SCALE
     if inputs.embeddings is not None:
         blocks["text.0.embeddings"] = inputs.embeddings, 1.0
-    design = hstack([csr_array(block, dtype=float) * scale for block, scale in blocks.values()], format="csr")
+    design = hstack([csr_array(block, dtype=np.float32) * scale for block, scale in blocks.values()], format="csr")
     return design, {name: np.full(block.shape[1], scale) for name, (block, scale) in blocks.items() if block.shape[1]}
 
 

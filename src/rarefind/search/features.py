@@ -29,19 +29,25 @@ class Vectors:
     tokens: csr_array
     dense: np.ndarray  # the table's features, then the embeddings
 
+    __array_ufunc__ = None  # so that NumPy leaves `array @ vectors` to this class
+
     def __len__(self) -> int:
         return len(self.dense)
 
     def take(self, rows: np.ndarray) -> "Vectors":
         return Vectors(self.tokens[rows], self.dense[rows])
 
-    def dot(self, weights: np.ndarray) -> np.ndarray:
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), self.tokens.shape[1] + self.dense.shape[1]
+
+    def __matmul__(self, weights: np.ndarray) -> np.ndarray:
         """`weights` covers the tokens and then the dense columns."""
         width = self.tokens.shape[1]
         return self.tokens @ weights[:width] + self.dense @ weights[width:]
 
-    def transposed_dot(self, values: np.ndarray) -> np.ndarray:
-        return np.concatenate([self.tokens.T @ values, values @ self.dense])
+    def __rmatmul__(self, values: np.ndarray) -> np.ndarray:
+        return np.hstack([values @ self.tokens, values @ self.dense])
 
 
 @dataclass(frozen=True)

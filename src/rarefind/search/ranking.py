@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import vstack
 
+from rarefind.engine.logistic import fit_logistic
 from rarefind.errors import RarefindError
 from rarefind.search.answers import BLANK, RARE, Answers
 from rarefind.search.features import Features, Vectors
@@ -13,8 +14,7 @@ from rarefind.search.features import Features, Vectors
 STAND_INS = 1_000
 STAND_IN_WEIGHT = 400
 LABEL_WEIGHT = 2.0  # against the L2 penalty: scikit-learn's C
-BIAS_INPUT = 3.0
-NEWTON_STEPS, CONJUGATE_STEPS = 7, 12
+BIAS_PENALTY = 1 / 9
 # Near-copies' squared distance, as a share of their mean squared norm. For texts that is a cosine of 0.9.
 TEXT_DISTANCE, TABLE_DISTANCE = 0.2, 0.002
 CANDIDATES_AT_ONCE = 256
@@ -43,43 +43,8 @@ def rank(features: Features, answers: Answers, description: Vectors | None, rng:
         rows = Vectors(vstack([rows.tokens, description.tokens], "csr"), np.vstack([rows.dense, description.dense]))
         is_rare, weight = np.r_[is_rare, True], np.r_[weight, 1]
     weight[is_rare] *= max(1, weight[~is_rare].sum() / is_rare.sum())
-    weights = fit_logistic(rows, is_rare, LABEL_WEIGHT * weight)[:-1]
-    return Ranking(np.argsort(-vectors.dot(weights), kind="stable"), weights)
-
-
-def fit_logistic(rows: Vectors, truth: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """L2-regularised logistic regression by truncated Newton steps, with the bias last.
-
-    Importing SciPy's optimisers would take longer than all of this does.
-    """
-
-    def forward(point: np.ndarray) -> np.ndarray:
-        return rows.dot(point[:-1]) + BIAS_INPUT * point[-1]
-
-    def backward(values: np.ndarray) -> np.ndarray:
-        values = values.astype(np.float32)
-        return np.append(rows.transposed_dot(values), BIAS_INPUT * values.sum())
-
-    def loss(point: np.ndarray) -> float:
-        return weight @ np.logaddexp(0, np.where(truth, -1, 1) * forward(point)) + point @ point / 2
-
-    point = np.zeros(rows.tokens.shape[1] + rows.dense.shape[1] + 1, np.float32)
-    for _ in range(NEWTON_STEPS):
-        p = (1 + np.tanh(forward(point) / 2)) / 2
-        curvature, residual = weight * p * (1 - p), -(backward(weight * (p - truth)) + point)
-        step, direction = np.zeros_like(point), residual
-        size = first_size = residual @ residual
-        for _ in range(CONJUGATE_STEPS):
-            if size <= 0.01 * first_size:
-                break
-            product = backward(curvature * forward(direction)) + direction
-            length = size / (direction @ product)
-            step, residual = step + length * direction, residual - length * product
-            size, last_size = residual @ residual, size
-            direction = residual + size / last_size * direction
-        before = loss(point)
-        point = next((trial for halvings in range(8) if loss(trial := point + step / 2**halvings) < before), point)
-    return point
+    weights = fit_logistic(rows, is_rare.astype(int), LABEL_WEIGHT * weight, 2, 1, BIAS_PENALTY)[0][:, 1].copy()
+    return Ranking(np.argsort(-(vectors @ weights), kind="stable"), weights)
 
 
 def next_rows(features: Features, ranking: Ranking, listed: np.ndarray, count: int) -> np.ndarray:
