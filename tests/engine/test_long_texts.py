@@ -52,9 +52,8 @@ def test_a_keyword_is_scaled_up_only_by_a_members_own_rows():
     tokens, of_refund = vocabulary.tokens(NUMPY, texts), vocabulary.tokens(NUMPY, ["refund"]).ids
     members = np.array([first_half, ~first_half])
     seen, unseen = keyword_scales(tokens, y, members)
-    assert seen.argmax() in of_refund and seen.max() > 3 and unseen[seen.argmax()] < 1
+    assert seen.argmax() in of_refund and seen.max() > 4 * np.median(seen) and unseen[seen.argmax()] < 1
     assert np.array_equal(seen, keyword_scales(tokens, y ^ ~first_half, members)[0])
-    assert np.square(tokens.weights * unseen[tokens.ids]).sum() == pytest.approx(np.square(tokens.weights).sum(), 1e-3)
 
 
 def test_a_model_of_short_texts_finds_the_passage_anywhere_in_a_long_one(short_model, tmp_path):

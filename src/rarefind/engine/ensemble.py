@@ -175,8 +175,10 @@ def _stopping(data: TrainingData) -> Stopping:
     stopping = data.recipe.stopping
     if stopping.patience != "auto":
         return stopping
-    patience = 2 if data.encoded.tokens else 25 if len(data.rows) < SMALL_TABLE else 8
-    return stopping.model_copy(update={"patience": patience})
+    if not data.encoded.tokens:
+        return stopping.model_copy(update={"patience": 25 if len(data.rows) < SMALL_TABLE else 8})
+    # A mean over tags moves smoothly, so a short lull is its peak.
+    return stopping.model_copy(update={"patience": 3 if data.rows.tags is None else 2})
 
 
 def _peaked_early(history: list[Record]) -> bool:

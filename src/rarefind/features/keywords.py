@@ -32,7 +32,9 @@ def keyword_scales(tokens: Tokens, labels: np.ndarray, members: np.ndarray) -> l
     mean_squares = squares / np.maximum(everywhere[-1:].toarray()[0], 1)
     length = len(tokens.ids) / tokens.count / SHORT_TEXT_TOKENS
     # The ratios alone do least where texts are long, or classes so many that a mean over them says little of any one.
-    power, strength = len(classes) ** -0.15, min(1, max(length / 2, len(classes) ** 0.3 / 4))
+    power, strength = len(classes) ** -0.18, min(1, max(length / 2, len(classes) ** 0.3 / 4))
+    # With few classes, every row pulls on the same few directions, and the full rate overshoots.
+    pace = min(1, len(classes) / 64) ** 0.2
 
     def scales(rows: np.ndarray) -> np.ndarray:
         counts, sizes = everywhere - _document_counts(tokens, masks & ~rows), (masks & rows).sum(1)
@@ -40,7 +42,7 @@ def keyword_scales(tokens: Tokens, labels: np.ndarray, members: np.ndarray) -> l
         # Texts keep their mean squared norm, so that one learning rate suits any.
         gains *= squares.sum() / (squares @ gains)
         boosts = np.minimum(strength * _boosts(counts, sizes, mean_squares), MOST_BOOST * (1 + length))
-        return np.sqrt(gains + boosts, dtype=np.float32)
+        return np.sqrt(pace * (gains + boosts), dtype=np.float32)
 
     return in_threads(scales, members)
 
