@@ -26,6 +26,7 @@ from rarefind.parallel import in_threads
 from rarefind.recipe import Recipe, Stopping
 
 SMALL_TABLE = 20_000
+FEW_TEXTS = 5_000
 LEAST_PATIENCE = 10
 
 
@@ -178,7 +179,8 @@ def _stopping(data: TrainingData) -> Stopping:
     if not data.encoded.tokens:
         return stopping.model_copy(update={"patience": 25 if len(data.rows) < SMALL_TABLE else 8})
     # A mean over tags moves smoothly, so a short lull is its peak.
-    return stopping.model_copy(update={"patience": 3 if data.rows.tags is None else 2})
+    patience = 3 if data.rows.tags is None else 2
+    return stopping.model_copy(update={"patience": patience * (2 if len(data.rows) < FEW_TEXTS else 1)})
 
 
 def _peaked_early(history: list[Record]) -> bool:
