@@ -109,7 +109,7 @@ def _train_networks(
         return replace(run, best=finished(run.best), last=finished(run.last))
 
     run = train_tower(BINNED)
-    if not needs_second_tower(data):
+    if not needs_second_tower(data, run):
         return run
     return blended(run, train_tower(WHITENED, run), validation, data.tuning_rare_rows)
 

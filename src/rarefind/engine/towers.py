@@ -11,8 +11,9 @@ from rarefind.engine.loop import Record, Run
 from rarefind.engine.training_data import TrainingData
 from rarefind.network import Weights, table_tower
 
-# Rows of each rare class. With so many, bins fit a smooth effect as well as any other tower would.
+# With so many rare rows, bins fit a smooth effect as well as any other tower would.
 MANY_RARE = 2_000
+NEAR_PERFECT = 0.995
 SHARES = np.linspace(0, 1, 5)  # of the second tower, that are tried
 # Two blends are scored on the same rows, so their difference is about this much surer than either score.
 PAIRING = 3
@@ -36,12 +37,13 @@ class Tower:
 BINNED, WHITENED = Tower(), Tower(whitened=True, rate=0.5, noise=0.15, most_epochs=25)
 
 
-def needs_second_tower(data: TrainingData) -> bool:
+def needs_second_tower(data: TrainingData, first: Run) -> bool:
     """Beside text, the table's tower is trained together with the text's, so it cannot be averaged with another."""
     if data.encoded.tokens or not data.tuning_rare_rows or not all(features.bins for features in data.features):
         return False
-    is_auto = data.recipe.towers == "auto"
-    return data.tuning_rare_rows < MANY_RARE * len(data.rare) if is_auto else data.recipe.towers == 2
+    if data.recipe.towers == "auto":
+        return data.tuning_rare_rows < MANY_RARE and _best_ap(first) < NEAR_PERFECT
+    return data.recipe.towers == 2
 
 
 def is_hopeless(history: Sequence[Record], first: Run, rare_rows: int) -> bool:

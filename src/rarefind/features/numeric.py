@@ -21,6 +21,7 @@ from rarefind.parallel import in_threads
 from rarefind.recipe import Features
 
 SAMPLE_ROWS = 20_000
+SAMPLE_CELLS = 320_000  # rows times targets
 STANDARDISING_ROWS = 500_000
 MOST_BINS = 1200
 LARGEST_VALUE = 1e15
@@ -113,7 +114,8 @@ def fit_numeric_features(
     targets = class_targets(y if fold_targets.tags is None else fold_targets.tags)
     settings = _for_classes(settings, len(np.bincount(y)))
     # Selection looks at a sample rich in the rare classes, in which the average row of each class weighs 1.
-    sample, stands_for = priority_sample(rng, balanced(y, fold_targets.weight), SAMPLE_ROWS)
+    sample_size = min(SAMPLE_ROWS, SAMPLE_CELLS // len(targets))
+    sample, stands_for = priority_sample(rng, balanced(y, fold_targets.weight), sample_size)
     sample_targets = targets[:, sample]
     weight = balanced(y[sample], fold_targets.weight[sample] * stands_for) * np.bincount(y[sample])[y[sample]]
     sizes = [len(category.values) + 1 for category in encoding.categories]

@@ -55,7 +55,7 @@ class Scored:
         """At most `size` rows that give nearly the same figures: rare and doubtful rows are kept first."""
         priority = balanced(self.y, self.weight) + balanced(self.y, self.weight * (self.doubt + 1e-9))
         rows, stands_for = priority_sample(np.random.default_rng(0), priority, size)
-        kept = self.take(rows)
+        kept = self.take(rows) if len(rows) < len(self.y) else self
         return rows, replace(kept, weight=kept.weight * stands_for, count=kept.count * stands_for)
 
 

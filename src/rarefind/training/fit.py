@@ -83,6 +83,8 @@ def fit(data: Dataset, validation: Validation, job: Job) -> Fitted:
     held = OutOfFold(data, encoded, split.tune | split.test, members, recipe)
     tuning = np.asarray(split.tune.any(0))
     calibration = held.calibrate(tuning, -np.log(balance.emphasis), rng)
+    members_of = (members, recipe.activation, recipe.loss.gamma * (rows.tags is None), calibration)
+    blend = _blend(*members_of, data, encoded, split, features, rng) if len(members) > 1 else None
     if clock:  # The rule is for the rows to come, which are most like the latest.
         tuning = np.asarray(split.test.any(0))
     tuned = held.scored(tuning, calibration)
@@ -106,8 +108,6 @@ def fit(data: Dataset, validation: Validation, job: Job) -> Fitted:
     shares = (
         np.bincount(rows.y, rows.weight, classes) if rows.tags is None else rows.weight @ rows.tags
     ) / rows.weight.sum()
-    members_of = (members, recipe.activation, recipe.loss.gamma * (rows.tags is None), calibration)
-    blend = _blend(*members_of, data, encoded, split, features, rng) if len(members) > 1 else None
     # Rows far under the rarest class's rate hold few of its rows, and rank last anyway.
     # With thousands of rare rows the members agree, so the first can settle more.
     settled = (0.3 if data.census.rows.min() >= MANY_RARE else 0.05) if recipe.cascade == "auto" else recipe.cascade
