@@ -62,13 +62,13 @@ def _program(
 
 
 def _partitioned(optimizer: Optimizer, texts: int) -> optax.GradientTransformation:
-    """Only matrices decay. Beside token vectors, all but the text tower's biases learn at a lower rate."""
+    """Only matrices decay. Beside token vectors, all but the text's biases and embeddings learn at a lower rate."""
 
     def role(name: str) -> str:
         if name.startswith("ramps."):
             return "frozen"
-        is_text_bias = name.startswith("text.") and name.endswith(".bias")
-        return "slow" if texts and optimizer.token_rate and not is_text_bias else "full"
+        keeps_up = name.startswith("text.") and name.endswith((".bias", ".embeddings"))
+        return "slow" if texts and optimizer.token_rate and not keeps_up else "full"
 
     def matrices(weights: Weights) -> dict[str, bool]:
         return jax.tree.map(lambda weight: weight.ndim > 1, weights)
