@@ -255,8 +255,8 @@ def test_sound_models_of_other_shapes_pass_the_checks(payments, path, columns, o
     np.testing.assert_array_equal(rarefind.load(path).predict_proba(rows), model.predict_proba(rows))
 
 
-@pytest.mark.parametrize(("name", "history"), [("history", "none"), ("tags", None)])
-def test_saved_models_of_history_and_of_tags_score_as_they_did(name, history):
+@pytest.mark.parametrize(("name", "history"), [("history", "none"), ("tags", None), ("towers", None)])
+def test_saved_models_of_other_kinds_score_as_they_did(name, history):
     stem = FORMATS / "2" / "more" / name
     scores = rarefind.load(stem.with_suffix(".rarefind")).predict_proba(stem.with_suffix(".parquet"), history=history)
     np.testing.assert_allclose(scores, np.load(stem.with_suffix(".npy")), atol=1e-5)

@@ -34,3 +34,15 @@ def test_of_many_columns_the_few_that_matter_are_read():
         "column_77",
         "c33",
     }
+
+
+def test_a_date_is_not_set_against_the_later_dates_of_its_category():
+    rng = np.random.default_rng(0)
+    card, place = np.divmod(np.arange(3_000), 10)
+    days = rng.integers(0, 3_000, 300)[card] + place
+    X = pl.DataFrame(
+        {"card": [f"c{n}" for n in card], "day": np.datetime64("2015-01-01") + days, "x": rng.random(3_000)}
+    )
+    is_last = place == 9
+    model = rarefind.Classifier(time=False, effort="quick", random_state=0).fit(X, is_last)
+    assert not any(member.numeric.deviations for member in model.model_.scorer.members)

@@ -41,6 +41,7 @@ class Interactions:
 
 def select_interactions(
     numbers: np.ndarray,
+    first_date: int,
     slots: Sequence[np.ndarray],
     sizes: Sequence[int],
     many_valued: Sequence[int],
@@ -48,7 +49,7 @@ def select_interactions(
     weight: np.ndarray,
     settings: Features,
 ) -> Interactions:
-    """`numbers` is (numbers, rows) and `targets` is (classes, rows)."""
+    """`numbers` is (numbers, rows), with the dates' parts from `first_date` on, and `targets` is (classes, rows)."""
     # Bins are cut on rows rich in the rare classes, so that they are fine where those lie.
     shares = targets.mean(1) + 1e-9
     rarity = np.where(targets.any(0), (1 / shares) @ targets, 1 / max(1e-9, 1 - shares.sum()))
@@ -89,7 +90,9 @@ def select_interactions(
         offer("crosses", pair)
     if limits["deviations"]:
         numerous = [c for c in categories if sizes[c] > FEW_VALUES]
-        for pair in deviations.candidates(numbers.T, slots, paired[:MOST_IN_DEVIATIONS], numerous):
+        # A date against its category's median would look at later rows, and every new row lies beyond that median.
+        measured = [number for number in paired if number < first_date][:MOST_IN_DEVIATIONS]
+        for pair in deviations.candidates(numbers.T, slots, measured, numerous):
             offer("deviations", pair)
 
     found = Interactions([], [], [], strength)

@@ -121,7 +121,9 @@ def fit_numeric_features(
     sizes = [len(category.values) + 1 for category in encoding.categories]
     many_valued = [c for c, category in enumerate(encoding.categories) if len(category.flagged) < sizes[c] - 1]
     numbers, slots = np.ascontiguousarray(encoded.numbers[sample].T), [slots[sample] for slots in encoded.slots]
-    found = select_interactions(numbers, slots, sizes, many_valued, sample_targets, weight, settings)
+    found = select_interactions(
+        numbers, len(encoding.numbers), slots, sizes, many_valued, sample_targets, weight, settings
+    )
     flag_counts = [len(category.flagged) for category in encoding.categories]
     is_read = select_categories(flag_counts, found.strength[len(numbers) :])
     flagged = np.flatnonzero(np.r_[np.ones(len(encoding.gaps), bool), is_read.repeat(flag_counts)])
