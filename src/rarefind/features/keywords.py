@@ -17,6 +17,7 @@ LEAST_RATIO = 0.12
 SHORT_TEXT_TOKENS = 1_000  # about 300 characters
 # The most that a boost adds to a token's squared scale, for each such length in the mean text.
 MOST_BOOST = 10
+TAGS = 0.6, 0.8, 1.0  # as from `_for_classes`. Each tag has an output of its own, and the rare are learned slowly.
 TOKENS_AT_ONCE = 2_000_000
 
 
@@ -31,10 +32,7 @@ def keyword_scales(tokens: Tokens, labels: np.ndarray, members: np.ndarray) -> l
 
     mean_squares = squares / np.maximum(everywhere[-1:].toarray()[0], 1)
     length = len(tokens.ids) / tokens.count / SHORT_TEXT_TOKENS
-    # The ratios alone do least where texts are long, or classes so many that a mean over them says little of any one.
-    power, strength = len(classes) ** -0.18, min(1, max(length / 2, len(classes) ** 0.3 / 4))
-    # With few classes, every row pulls on the same few directions, and the full rate overshoots.
-    pace = min(1, len(classes) / 64) ** 0.2
+    power, strength, pace = TAGS if labels.ndim > 1 else _for_classes(len(classes), length)
 
     def scales(rows: np.ndarray) -> np.ndarray:
         counts, sizes = everywhere - _document_counts(tokens, masks & ~rows), (masks & rows).sum(1)
@@ -45,6 +43,14 @@ def keyword_scales(tokens: Tokens, labels: np.ndarray, members: np.ndarray) -> l
         return np.sqrt(pace * (gains + boosts), dtype=np.float32)
 
     return in_threads(scales, members)
+
+
+def _for_classes(classes: int, length: float) -> tuple[float, float, float]:
+    """The power of the ratios, the strength of the boosts, and a factor on the rate of learning.
+
+    A mean over many classes says little of any one. With few, all rows pull the same way, and the full rate overshoots.
+    """
+    return min(0.85, 2 / classes**0.5), min(1, max(0.3, length / 2)), min(1, classes / 64) ** 0.2
 
 
 def _document_counts(tokens: Tokens, masks: np.ndarray) -> Any:
