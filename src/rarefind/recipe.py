@@ -70,7 +70,7 @@ class Optimizer(Settings):
     rate: PositiveFloat = Field(0.02, description="learning rate")
     weight_decay: float = Field(0.1, ge=0, description="decoupled decay of the weight matrices")
     token_rate: float = Field(0.16, ge=0, description="per-row rate of SGD on token vectors; 0 uses the update rule")
-    averaging: Share = Field(0.98, description="decay per step of a running average of the weights; 0 for none")
+    averaging: Share = Field(0.98, description="decay per step (text: per 4) of the weights' running average; 0 none")
 
 
 class Sampling(Settings):
