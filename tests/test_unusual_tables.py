@@ -15,6 +15,27 @@ def test_a_price_that_is_wrong_for_its_product_is_found_by_the_saved_model(tmp_p
     assert [model.predict_proba(row)[0, 1] for row in X.head(20).to_dicts()] == pytest.approx(scores[:20], abs=1e-5)
 
 
+def with_refunds(X, rng):
+    return X.with_columns(pl.col("value") * rng.choice([1, -1], len(X), p=[0.8, 0.2]))
+
+
+def with_gifts(X, rng):
+    return X.with_columns(pl.col("value") * (rng.random(len(X)) > 0.25))
+
+
+def as_offsets(X, _):
+    return X.select("product", temperature=(pl.col("value") / pl.col("quantity")).log() - 3)
+
+
+@pytest.mark.parametrize(("change", "least"), [(with_refunds, 0.9), (with_gifts, 0.65), (as_offsets, 0.9)])
+def test_signs_and_zeros_do_not_hide_what_is_usual_for_a_category(change, least):
+    rng, (X, y), (later, truth) = np.random.default_rng(0), sales(4_000), sales(2_000, seed=1)
+    model, later = rarefind.Classifier(effort="quick", random_state=0).fit(change(X, rng), y), change(later, rng)
+    scores = model.predict_proba(later)[:, 1]
+    assert average_precision_score(truth, scores) > least
+    assert model.predict_proba(later.head(20))[:, 1] == pytest.approx(scores[:20], abs=1e-5)
+
+
 def test_of_many_columns_the_few_that_matter_are_read():
     rng = np.random.default_rng(0)
     numbers, codes = rng.normal(size=(3_000, 150)), rng.integers(0, 20, (3_000, 40))

@@ -16,20 +16,22 @@ MOST_RATIOS = 8
 MOST_CANDIDATES = 12
 
 
-def signed_log(xp: Any, values: Tensor) -> Tensor:
-    return xp.sign(values) * xp.log(1 + xp.abs(values))
+def log_size(xp: Any, values: Tensor) -> Tensor:
+    """A refund has the size of its sale. Zero has none, and so counts as missing."""
+    return xp.where(values == 0, np.nan, xp.log(1 + xp.abs(values)))
 
 
 @dataclass(frozen=True)
 class Quantity:
-    """The logarithm of a number, or of the ratio of two. It is linear below their units, so any sign will do."""
+    """The logarithm of a number's size in its unit, or of the ratio of two. Or, if `linear`, the number itself."""
 
     numbers: tuple[int, ...]
     units: tuple[float, ...]
+    linear: bool = False
 
     def of(self, xp: Any, numbers: Tensor) -> Tensor:
         columns = (numbers[:, number] / unit for number, unit in zip(self.numbers, self.units, strict=True))
-        first, *second = (signed_log(xp, column) for column in columns)
+        first, *second = (column if self.linear else log_size(xp, column) for column in columns)
         return first - second[0] if second else first
 
 
@@ -83,11 +85,13 @@ def candidates(
         for a, b in sorted(together, key=together.__getitem__, reverse=True)[:MOST_RATIOS]
         if together[a, b] > 0.3
     ]
-    levels += [_standardised(ratio.of(np, numbers)) for ratio in ratios]
+    # A measurement on both sides of zero, such as a temperature, may be offset by its category and not scaled.
+    signed = [Quantity((number,), (1.0,), linear=True) for number in units if (numbers[:, number] < 0).any()]
+    levels += [_standardised(quantity.of(np, numbers)) for quantity in ratios + signed]
     explained = {
         (category, quantity): share
         for category in categories
-        for quantity, share in zip(singles + ratios, _explained(levels, slots[category]), strict=True)
+        for quantity, share in zip(singles + ratios + signed, _explained(levels, slots[category]), strict=True)
         if share > LEAST_EXPLAINED
     }
     return sorted(explained, key=explained.__getitem__, reverse=True)[:MOST_CANDIDATES]

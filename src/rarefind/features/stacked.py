@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 
 from rarefind.features.backend import NUMPY
-from rarefind.features.deviations import Deviation, signed_log
+from rarefind.features.deviations import Deviation, log_size
 from rarefind.features.encoding import Encoded
 from rarefind.features.numeric import NumericFeatures
 from rarefind.features.relations import Relations
@@ -105,14 +105,17 @@ def _span(table: TargetEncoding) -> int:
 class _Deviations:
     def __init__(self, deviations: Sequence[Deviation]) -> None:
         quantities = [deviation.quantity for deviation in deviations]
-        # A single number is the ratio to itself in an infinite unit, whose logarithm is 0.
+        # A single number is taken twice, and the second is not subtracted.
         self._numbers = np.array([(*quantity.numbers, *quantity.numbers)[:2] for quantity in quantities]).T
-        self._units = np.array([(*quantity.units, np.inf)[:2] for quantity in quantities]).T
+        self._units = np.array([(*quantity.units, *quantity.units)[:2] for quantity in quantities]).T
+        self._is_ratio = np.array([len(quantity.numbers) == 2 for quantity in quantities])
+        self._linear = np.array([quantity.linear for quantity in quantities])
         self._categories = np.array([deviation.category for deviation in deviations])
         self._starts = np.cumsum([0, *(len(deviation.table) for deviation in deviations[:-1])])
         self._usual, self._known = np.concatenate([deviation.table for deviation in deviations]).T.copy()
 
     def __call__(self, numbers: np.ndarray, slots: np.ndarray) -> np.ndarray:
-        logs = signed_log(np, numbers.take(self._numbers, 1) / self._units)
+        values = numbers.take(self._numbers, 1) / self._units
+        first, second = np.where(self._linear, values, log_size(np, values)).swapaxes(0, 1)
         cells = slots.take(self._categories, 1) + self._starts
-        return (logs[:, 0] - logs[:, 1] - self._usual.take(cells)) * self._known.take(cells)
+        return (first - self._is_ratio * second - self._usual.take(cells)) * self._known.take(cells)

@@ -53,7 +53,7 @@ SCHEMA: dict[type, str] = {
     Member: "numeric weights",
     NumericFeatures: "relations target_encodings centre scale bound=reach selected=numbers deviations flags",
     Deviation: "category quantity table",
-    Quantity: "numbers units",
+    Quantity: "numbers units linear",
     Relations: "pairs",
     TargetEncoding: "categories sizes cells table",
     Calibration: "slope bias tag_slopes",
