@@ -13,6 +13,8 @@ def test_a_price_that_is_wrong_for_its_product_is_found_by_the_saved_model(tmp_p
     scores = model.predict_proba(X)[:, 1]
     assert average_precision_score(y, scores) > 0.95
     assert [model.predict_proba(row)[0, 1] for row in X.head(20).to_dicts()] == pytest.approx(scores[:20], abs=1e-5)
+    for reasons in model.explain(X[np.argsort(-scores)[:20]], top=2):
+        assert {reason.column for reason in reasons} == {"value", "quantity"} and reasons[1].effect > 1
 
 
 def with_refunds(X, rng):

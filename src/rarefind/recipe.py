@@ -13,7 +13,7 @@ from rarefind.errors import RarefindError, did_you_mean
 
 PRESETS = Path(__file__).with_name("presets")
 NETWORK_SETTINGS = (
-    *("layers", "towers", "activation", "dropout", "initializer", "prior_bias"),
+    *("layers", "activation", "dropout", "initializer", "prior_bias"),
     *("batch_size", "epochs", "steps_per_epoch"),
     *("features.token_dropout", "loss.gamma", "loss.gate_penalty", "optimizer.", "plateau."),
 )

@@ -61,14 +61,15 @@ def test_a_tower_is_given_up_only_when_far_behind_and_not_gaining(scores, hopele
     assert is_hopeless([{"val_ap": ap} for ap in scores], run_of({}, 0.9), 200) == hopeless
 
 
-def test_the_second_tower_finds_a_small_difference_among_correlated_measurements():
+@pytest.mark.parametrize("rows", [300, 1_000], ids=["linear", "networks"])
+def test_the_second_tower_finds_a_small_difference_among_correlated_measurements(rows):
     rng = np.random.default_rng(0)
     own = rng.normal(size=(6_000, 24))
     X = pl.DataFrame(4 * rng.normal(size=(6_000, 1)) + own)
     y = own @ np.resize([1, -1], 24) + rng.normal(size=6_000) > 7.5
 
     def ap(towers):
-        model = rarefind.Classifier(settings={"towers": towers}, random_state=0).fit(X[:1_000], y[:1_000])
+        model = rarefind.Classifier(settings={"towers": towers}, random_state=0).fit(X[:rows], y[:rows])
         return average_precision_score(y[1_000:], model.predict_proba(X[1_000:])[:, 1])
 
     assert ap("auto") > ap(1) + 0.1

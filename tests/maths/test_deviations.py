@@ -34,3 +34,14 @@ def test_the_first_candidate_is_the_ratio_whose_level_a_category_sets():
     numbers = np.c_[count, count * rng.lognormal(3, 1, 50)[product], rng.normal(size=2_000)]
     found = candidates(numbers, [shop, product], [0, 1, 2], [0, 1])
     assert [(category, quantity.numbers) for category, quantity in found] == [(1, (0, 1)), (1, (1,))]
+
+
+@given(st.integers(0, 99), st.sampled_from([Quantity((0, 1), (0.1, 0.01)), AMOUNT, Quantity((1,), (1.0,), True)]))
+def test_the_usual_value_of_either_number_leaves_no_deviation(seed, quantity):
+    rng = np.random.default_rng(seed)
+    numbers, slots = rng.uniform(20, 90, (30, 2)) * rng.choice([1, -1], (30, 2)), np.arange(30) % 3
+    deviation, _ = Deviation.fit(0, quantity, numbers, slots, 4)
+    for number in quantity.numbers:
+        changed = numbers.copy()
+        changed[:, number] = deviation.usual(number, numbers.T, slots)
+        np.testing.assert_allclose(deviation.apply(np, changed, [slots]), 0, atol=1e-9)

@@ -148,6 +148,7 @@ def test_files_are_replaced_only_on_request_and_never_in_part(tickets, monkeypat
 
 def test_a_test_file_is_on_the_training_page(tickets):
     tickets("--test", "tickets.csv")
+    assert "no history columns" not in Path("model.html").read_text("utf-8")
     assert "test-in-training" in Path("model.html").read_text("utf-8")
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -17,8 +18,7 @@ from rarefind.engine.losses import is_correct, label_loss
 from rarefind.engine.program import program_for
 from rarefind.engine.towers import BINNED, WHITENED, Tower, blended, is_hopeless, needs_second_tower
 from rarefind.engine.training_data import TrainingData
-from rarefind.engine.weights import Sizes, for_scoring, initial_weights, padded
-from rarefind.engine.whitening import Whitening
+from rarefind.engine.weights import TABLE_LAYERS, Sizes, for_scoring, initial_weights, padded
 from rarefind.features.keywords import keyword_scales
 from rarefind.features.numeric import FittedFeatures
 from rarefind.network import Inputs, Weights
@@ -27,24 +27,29 @@ from rarefind.recipe import Recipe, Stopping
 
 SMALL_TABLE = 20_000
 FEW_TEXTS = 5_000
-LEAST_PATIENCE = 10
 
 
 def train_members(data: TrainingData, rng: np.random.Generator, callback: Callable[[Record], None], device: str) -> Run:
     """The run's weights are in NumPy, ready to score."""
     if data.rows.tags is not None:
         data = replace(data, balance=ClassBalance.of_tags(data.rows.tags, data.rows.weight * data.split.train.any(0)))
+    validation = EpochScores(data, rng)
     if data.recipe.is_linear(len(data.rows)):
-        return _train_linear(data, rng)
-    return _train_networks(data, rng, callback, device)
+        train_tower = partial(_train_linear, data, validation)
+    else:
+        train_tower = partial(_train_networks, data, validation, rng, callback, device)
+    first = train_tower(BINNED, None)
+    if not needs_second_tower(data, first):
+        return first
+    return blended(first, train_tower(WHITENED, first), validation, data.tuning_rare_rows)
 
 
-def _train_linear(data: TrainingData, rng: np.random.Generator) -> Run:
+def _train_linear(data: TrainingData, validation: EpochScores, tower: Tower, _first: Run | None) -> Run:
     """Solved outright, which the history shows as a single epoch."""
     balance, classes = data.balance, len(data.balance.emphasis)
 
     def solve(member: int) -> tuple[Weights, float, float]:
-        rows, features = np.flatnonzero(data.split.train[member]), data.features[member]
+        rows, (features, unwhitened) = np.flatnonzero(data.split.train[member]), tower.view(data.features[member])
         texts, y, labels = data.encoded.take(rows), data.rows.y[rows], data.labels[rows]
         drawn = data.rows.weight[rows] * balance.oversampling[y]
         drawn /= drawn.mean()
@@ -54,64 +59,59 @@ def _train_linear(data: TrainingData, rng: np.random.Generator) -> Run:
         matrix, bias = fit_logistic(design, labels, weight, classes, PENALTY)
         logits = design @ matrix + bias
         loss, accuracy = np.mean(weight * label_loss(logits, labels)), np.mean(drawn * is_correct(logits, labels))
-        return linear_weights(matrix, bias, scales, features.bins), loss, accuracy
+        return unwhitened(linear_weights(matrix, bias, scales, features.bins)), loss, accuracy
 
     weights, losses, accuracies = map(list, zip(*in_threads(solve, range(len(data.features))), strict=True))
     record = {"epoch": 1, "rate": None, "loss": float(np.mean(losses)), "accuracy": float(np.mean(accuracies))}
-    return Run(weights, weights, 1, [record | EpochScores(data, rng)(weights)])
+    return Run(weights, weights, 1, [record | validation(weights)])
 
 
 def _train_networks(
-    data: TrainingData, rng: np.random.Generator, callback: Callable[[Record], None], device: str
+    data: TrainingData,
+    validation: EpochScores,
+    rng: np.random.Generator,
+    callback: Callable[[Record], None],
+    device: str,
+    tower: Tower,
+    first: Run | None,
 ) -> Run:
+    """`first` is the run of the tower before this one, if any."""
     recipe, encoded = data.recipe, data.encoded
     vocabularies = tuple(tokens.size for tokens in encoded.tokens)
     embeddings = 0 if encoded.embeddings is None else encoded.embeddings.shape[1]
     sizes = [Sizes(fitted.values.shape[1], fitted.flags.shape[1], vocabularies, embeddings) for fitted in data.features]
     texts = [TokenDropout(tokens, recipe.features.token_dropout, rng) for tokens in encoded.tokens]
-    scales = _token_scales(data)
+    scales, views = _token_scales(data), in_threads(tower.view, data.features)
+    # Without bins, padding costs little, and lets most tables share one program.
+    shared = Sizes.covering(sizes, least=32 * tower.whitened)
+    generators, history = rng.spawn(len(sizes)), list[Record]()
 
-    validation = EpochScores(data, rng)
+    def learner(member: int) -> Learner:
+        rng, (features, _) = generators[member], views[member]
+        weights = initial_weights(rng, recipe, features, sizes[member], shared, data.balance.prior_logits)
+        return Learner(weights, _batches(data, member, features, shared, texts, scales[member], tower.noise, rng))
 
-    def train_tower(tower: Tower, first: Run | None = None) -> Run:
-        generators, history = rng.spawn(len(sizes)), list[Record]()
-        whitenings = in_threads(Whitening.fit, data.features if tower.whitened else [])
-        # Without bins, padding costs little, and lets most tables share one program.
-        shared = Sizes.covering(sizes, least=32 * tower.whitened)
+    def finished(weights: list[Tree]) -> list[Weights]:
+        plain = map(for_scoring, weights, sizes, scales)
+        return [unwhitened(own) for own, (_, unwhitened) in zip(plain, views, strict=True)]
 
-        def learner(member: int) -> Learner:
-            rng, features = generators[member], data.features[member]
-            features = whitenings[member].applied_to(features) if whitenings else features
-            weights = initial_weights(rng, recipe, features, sizes[member], shared, data.balance.prior_logits)
-            return Learner(weights, _batches(data, member, features, shared, texts, scales[member], tower.noise, rng))
+    def gives_up(record: Record, _: object) -> bool:
+        callback(record)
+        history.append(record)
+        return first is not None and is_hopeless(history, first, data.tuning_rare_rows)
 
-        def finished(weights: list[Tree]) -> list[Weights]:
-            plain: list[Weights] = list(map(for_scoring, weights, sizes, scales))
-            return list(map(Whitening.folded_into, whitenings, plain)) or plain
-
-        def gives_up(record: Record, _: object) -> bool:
-            callback(record)
-            history.append(record)
-            has_lost = first is not None and is_hopeless(history, first, data.tuning_rare_rows)
-            return has_lost or (recipe.stopping.patience == "auto" and _peaked_early(history))
-
-        run = train(
-            program_for(recipe, len(vocabularies)),
-            in_threads(learner, range(len(sizes))),
-            lambda weights: validation(finished(weights)),
-            rate=recipe.optimizer.rate * tower.rate,
-            epochs=int(min(recipe.epochs, tower.most_epochs)),
-            stopping=_stopping(data),
-            plateau=recipe.plateau,
-            callback=gives_up,
-            device=device,
-        )
-        return replace(run, best=finished(run.best), last=finished(run.last))
-
-    run = train_tower(BINNED)
-    if not needs_second_tower(data, run):
-        return run
-    return blended(run, train_tower(WHITENED, run), validation, data.tuning_rare_rows)
+    run = train(
+        program_for(recipe, len(vocabularies)),
+        in_threads(learner, range(len(sizes))),
+        lambda weights: validation(finished(weights)),
+        rate=recipe.optimizer.rate * tower.rate,
+        epochs=int(min(recipe.epochs, tower.most_epochs)),
+        stopping=_stopping(data, tower),
+        plateau=recipe.plateau,
+        callback=gives_up,
+        device=device,
+    )
+    return replace(run, best=finished(run.best), last=finished(run.last))
 
 
 def _token_scales(data: TrainingData) -> list[list[np.ndarray | None]]:
@@ -171,19 +171,14 @@ def epoch_shape(recipe: Recipe, rows: int, has_text: bool) -> tuple[int, int]:
     return batch_size, padded_size(min(1 + rows // batch_size, 512 if has_text else 64), minimum=16)
 
 
-def _stopping(data: TrainingData) -> Stopping:
-    """Text peaks once and then overfits. A small table is cheap, noisy, and often gains again after a lull."""
+def _stopping(data: TrainingData, tower: Tower) -> Stopping:
+    """Text peaks once and then overfits. A small table is cheap, and its bins often gain again after a lull."""
     stopping = data.recipe.stopping
     if stopping.patience != "auto":
         return stopping
     if not data.encoded.tokens:
-        return stopping.model_copy(update={"patience": 25 if len(data.rows) < SMALL_TABLE else 8})
+        is_small = len(data.rows) * max(1, len(data.rare) / TABLE_LAYERS[-1]) < SMALL_TABLE
+        return stopping.model_copy(update={"patience": 25 if is_small and not tower.whitened else 8})
     # A mean over tags moves smoothly, so a short lull is its peak.
     patience = 3 if data.rows.tags is None else 2
     return stopping.model_copy(update={"patience": patience * (2 if len(data.rows) < FEW_TEXTS else 1)})
-
-
-def _peaked_early(history: list[Record]) -> bool:
-    """A network that peaks in its first epochs is overfitting from then on, so it gets less of the patience."""
-    peak = 1 + int(np.argmax([record["val_ap"] or -(record["val_loss"] or 0) for record in history]))
-    return history[-1]["val_loss"] is not None and len(history) - peak >= max(LEAST_PATIENCE, peak)

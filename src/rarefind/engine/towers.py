@@ -9,6 +9,8 @@ import numpy as np
 
 from rarefind.engine.loop import Record, Run
 from rarefind.engine.training_data import TrainingData
+from rarefind.engine.whitening import Whitening
+from rarefind.features.numeric import FittedFeatures
 from rarefind.network import Weights, table_tower
 
 # With so many rare rows, bins fit a smooth effect as well as any other tower would.
@@ -30,6 +32,13 @@ class Tower:
     rate: float = 1  # times the recipe's
     noise: float = 0  # the spread of Gaussian noise on the numbers, in training
     most_epochs: float = inf
+
+    def view(self, features: FittedFeatures) -> tuple[FittedFeatures, Callable[[Weights], Weights]]:
+        """The features that it trains on, and what makes its weights read a member's own."""
+        if not self.whitened:
+            return features, dict
+        whitening = Whitening.fit(features)
+        return whitening.applied_to(features), whitening.folded_into
 
 
 # Bins and a high rate find sharp rules. Whitened numbers find what correlated measurements say together, and soon:

@@ -15,6 +15,7 @@ from rarefind.columns.words import without_word, words_of
 from rarefind.columns.zones import wall_clock
 from rarefind.explain.occlusion import Change, as_columns, input_groups, log_odds, probabilities_after
 from rarefind.explain.passages import LONG_TEXT, with_key_passages
+from rarefind.features.backend import NUMPY
 from rarefind.history.reasons import reason as history_reason
 from rarefind.limits import FEWEST_ROWS_TO_NAME
 from rarefind.metrics.scores import ABSTAIN
@@ -139,8 +140,7 @@ class _Occlusion:
         count, changes = len(self.classes), []
         for names in groups.values():
             baselines = {name: self._baselines(name) for name in names}
-            rows = np.repeat(np.arange(count), len(baselines[names[0]]))
-            changes.append(Change(rows, {name: values * count for name, values in baselines.items()}))
+            changes.append(Change(np.repeat(np.arange(count), len(baselines[names[0]]) // count), baselines))
         return {name: e.reshape(count, -1).mean(1) for name, e in zip(groups, self._effects(changes), strict=True)}
 
     def of_words(self, name: str, total: np.ndarray, direction: np.ndarray) -> dict[int, list[tuple[str, float]]]:
@@ -160,8 +160,20 @@ class _Occlusion:
                 by_row.setdefault(row, []).append((spelled, effect))
         return by_row
 
-    def _baselines(self, name: str) -> list[Any]:
-        return self.model.reference.typical.get(name, ["" if isinstance(self.rows[name], pl.Series) else None])
+    def _baselines(self, name: str) -> Any:
+        """For each row in turn. Where the model sets a number against a category, half are what is usual there."""
+        blank = ["" if isinstance(self.rows[name], pl.Series) else None]
+        baselines = self.model.reference.typical.get(name, blank) * len(self.classes)
+        encoding, member = self.model.scorer.encoding, self.model.scorer.members[0]
+        number = encoding.numbers.index(name) if name in encoding.numbers else None
+        for deviation in member.numeric.deviations:
+            if number is not None and number in deviation.quantity.numbers:
+                category, numbers = encoding.categories[deviation.category], [self.rows[n] for n in encoding.numbers]
+                usual = deviation.usual(number, numbers, category.slots(NUMPY, self.rows[category.column]))
+                by_row = np.array(baselines, float).reshape(len(usual), -1)
+                by_row[np.isfinite(usual), ::2] = usual[np.isfinite(usual), None]
+                return by_row.ravel()
+        return baselines
 
     def _effects(self, changes: list[Change]) -> list[np.ndarray]:
         after = probabilities_after(self.model.scorer, self.rows, changes)

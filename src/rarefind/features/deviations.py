@@ -65,6 +65,16 @@ class Deviation:
         usual = xp.take(xp.asarray(self.table), slots[self.category], axis=0)
         return ((self.quantity.of(xp, numbers) - usual[:, 0]) * usual[:, 1])[:, None]
 
+    def usual(self, number: int, numbers: Sequence[np.ndarray], slots: np.ndarray) -> np.ndarray:
+        """For each row, the value of one of its numbers that would leave no deviation, or NaN."""
+        quantity, (median, known) = self.quantity, self.table[slots].T
+        place = quantity.numbers.index(number)
+        if len(quantity.numbers) == 2:
+            other = log_size(np, numbers[quantity.numbers[1 - place]] / quantity.units[1 - place])
+            median = other - median if place else other + median
+        value = median if quantity.linear else np.copysign(np.expm1(median), numbers[number])
+        return np.where(known > 0, value * quantity.units[place], np.nan)
+
 
 def candidates(
     numbers: np.ndarray, slots: Sequence[np.ndarray], measured: Sequence[int], categories: Sequence[int]

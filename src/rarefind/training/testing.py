@@ -30,7 +30,8 @@ def with_test(model: Model, table: Table, trained_on: Table, job: Job) -> Model:
     """The test is taken to be a table like the one trained on, with the same weights and base rate."""
     task = model.task
     weight = task.weight if task.weight and table.has(task.weight) else None
-    table = for_models([model], table, trained_on, None if table.has(task.target) else job.label_table)
+    earlier = trained_on if model.scorer.history else None
+    table = for_models([model], table, earlier, None if table.has(task.target) else job.label_table)
     test, scored = evaluate_alone(
         model, table, Request(task_for([model], table, weight=weight, base_rate=task.base_rate), as_of=job.as_of)
     )
