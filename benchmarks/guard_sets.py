@@ -40,7 +40,7 @@ TABLES = {
         ("AER", "HealthInsurance", "insurance"),
         ("carData", "Arrests", "released"),
         ("wooldridge", "loanapp", "reject", "action", "approve"),
-        *("pc1", "sylva", "ada", "hypothyroid", "vehicle1", "german", "winequality_white_3_9_vs_5"),
+        *("pc1", "sylva", "ada", "hypothyroid", "vehicle1", "pima", "winequality_white_3_9_vs_5"),
     ],
 }
 

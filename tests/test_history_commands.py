@@ -31,10 +31,15 @@ def run(cli, model):
     return cli
 
 
-def test_history_beats_the_row_alone_and_a_plain_run_suggests_it(run):
-    plain = run("train", "log.csv", "--target=label", "--effort=quick", "--out=plain")
+def test_history_beats_the_row_alone_and_a_plain_run_suggests_it(cli):
+    # Long enough for skimmed shops, which only history can find. A stolen card's amounts show without it.
+    whole = simulated_log(40_000, days=150)
+    whole[:28_000].write_csv("log.csv")
+    whole[28_000:38_000].write_csv("later.csv")
+    Classifier(**ROLES).fit(whole[:28_000], "label").save("model")
+    plain = cli("train", "log.csv", "--target=label", "--effort=quick", "--out=plain")
     assert "rarefind train log.csv --target=label --effort=quick --out=plain --entity card" in plain.err
-    done = run("evaluate", "plain", "model", "later.csv", "--history=log.csv", "--require=gain=0.1", "--json")
+    done = cli("evaluate", "plain", "model", "later.csv", "--history=log.csv", "--require=gain=0.1", "--json")
     assert done.status == 0, done.err
 
 

@@ -10,6 +10,7 @@ from made_up import logistic_rows
 from sklearn.metrics import average_precision_score
 
 import rarefind
+from rarefind.columns.batch import Batch
 from rarefind.columns.column import Column
 from rarefind.io.open import table_of
 from rarefind.sampling.duplicates import find_duplicates
@@ -107,9 +108,9 @@ def test_copies_never_straddle_a_split(cli):
 def test_oversampled_rows_are_copies_and_a_coarse_tables_rows_are_not():
     rng = np.random.default_rng(0)
     rows = np.r_[np.arange(1000), np.repeat(np.flatnonzero(Y[:1000]), 20)]
-    typed = {"amount": rng.random(1000)[rows], "size": rng.integers(4, size=1000)[rows] * 1.0}
+    typed = Batch(amount=rng.random(1000)[rows], size=rng.integers(4, size=1000)[rows] * 1.0)
     assert (find_duplicates([Column(name, "number") for name in typed], typed, Y[rows]) == rows).all()
-    typed = {name: rng.integers(3, size=3000) * 1.0 for name in "abc"}
+    typed = Batch({name: rng.integers(3, size=3000) * 1.0 for name in "abc"})
     y = (typed["a"] + typed["b"] == 4).astype(int)
     assert (find_duplicates([Column(name, "number") for name in typed], typed, y) == np.arange(3000)).all()
 
