@@ -101,7 +101,8 @@ class Scorer:
             return self.probabilities(NUMPY, typed)
         # Texts count by their lengths, since their tokens take most of the memory.
         lengths = sum((NUMPY.lengths(typed[name]) for name in self.encoding.texts), np.zeros(rows, np.int64))
-        if len(cuts := spans(np.maximum(lengths, SPAN_CHARACTERS // SPAN), SPAN_CHARACTERS)) == 1:
+        least = max(SPAN_CHARACTERS // SPAN, 2 * len(self.calibration.bias))  # And any row counts by its classes.
+        if len(cuts := spans(np.maximum(lengths, least), SPAN_CHARACTERS)) == 1:
             with one_blas_thread():  # Or the last digits would depend on the number of cores.
                 return self.probabilities(NUMPY, typed)
         return np.concatenate(in_threads(lambda span: self.probabilities(NUMPY, typed.take(span)), cuts))
