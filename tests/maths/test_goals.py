@@ -91,3 +91,13 @@ def test_an_ensemble_is_trusted_with_a_slightly_lower_threshold():
         [first.thresholds[1] - second.thresholds[1] for first, second in zip(alone, together, strict=True)]
     )
     assert (lower >= 0).all() and 0 < lower.mean() < 0.08
+
+
+def test_a_precision_out_of_reach_among_unknown_classes_is_not_met_by_abstaining_on_nearly_all():
+    confidence = np.linspace(1, 0.99, 2_000)
+    probabilities, ones = np.c_[confidence, np.outer(1 - confidence, [0.5, 0.5])], np.ones(2_000)
+    known = Scored(np.zeros(2_000, int), probabilities, ones, ones)
+    unknown = known.take(np.r_[0, 0, 2:1_000:10, 1_000:2_000:3])
+    choice = choose_rule(Goal.parse("precision=0.93"), known, Labels((0, 1, 2)), [1, 2], unknown=unknown)
+    assert choice.shortfall.code == "precision-not-reached"
+    assert 0.3 < (confidence >= choice.rule.least_confidence).mean() < 0.6

@@ -148,16 +148,18 @@ def _variances(ranking: Ranking, scored: Scored) -> Curve:
     return ranking.curve(scored.weight**2 / np.maximum(scored.count, 1))
 
 
-def _widest_at_precision(goal: float, ranking: Ranking, scored: Scored, gain: float) -> tuple[int, Note | None]:
+def _widest_at_precision(
+    goal: float, ranking: Ranking, scored: Scored, gain: float, known_share: float = 1
+) -> tuple[int, Note | None]:
     """The last point whose expected precision meets the goal, or else the nearest.
 
     Where the held-out curve first seems to reach a high goal, it is mostly luck among a few alerts. So its precision
-    is shrunk towards the alerts' mean probability, which was calibrated on all the rows.
+    is shrunk towards the alerts' mean probability, which was calibrated on all the rows of known classes.
     """
     ranked = ranking.curve(scored.weight)
     alerts = ranked.alerts**2 / np.maximum(_variances(ranking, scored).alerts, 1e-300)
     predicted = np.cumsum(np.diff(ranked.alerts, prepend=0) * ranked.thresholds) / np.maximum(ranked.alerts, 1e-300)
-    expected = (alerts * ranked.precision + PRIOR_ALERTS * predicted) / (alerts + PRIOR_ALERTS)
+    expected = (alerts * ranked.precision + PRIOR_ALERTS * predicted * known_share) / (alerts + PRIOR_ALERTS)
     expected += gain * np.sqrt(expected * (1 - expected).clip(0) / (alerts + PRIOR_ALERTS))
     observed = ranking.curve(np.maximum(scored.count, 1)).alerts
     expected[observed < min(FEWEST_ALERTS, observed[-1])] = -1
@@ -181,6 +183,7 @@ def _least_confidence(precision: float, scored: Scored, unknown: Scored | None, 
     right, confidence = rule(scored.probabilities) == scored.y, scored.probabilities.max(1)
     if not len(right):
         return Choice(rule, Note("too-few-for-abstaining"))
+    known_weight = scored.weight.sum()
     if unknown:
         right, confidence = (
             np.r_[right, np.zeros(len(unknown.y), bool)],
@@ -188,7 +191,7 @@ def _least_confidence(precision: float, scored: Scored, unknown: Scored | None, 
         )
         scored = replace(scored, weight=np.r_[scored.weight, unknown.weight], count=np.r_[scored.count, unknown.count])
     ranking = Ranking(right, confidence)
-    last, shortfall = _widest_at_precision(precision, ranking, scored, gain)
+    last, shortfall = _widest_at_precision(precision, ranking, scored, gain, known_weight / scored.weight.sum())
     return Choice(replace(rule, least_confidence=_just_below(ranking.curve(scored.weight), last)), shortfall)
 
 
